@@ -1,0 +1,44 @@
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Day is 24 hours.
+const Day = 24 * time.Hour
+
+var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
+
+// ParseDuration is [time.ParseDuration] with days, as in "30d" or "1d12h".
+// It refuses a negative duration.
+func ParseDuration(s string) (time.Duration, error) {
+	rest, days := strings.TrimSpace(s), 0
+	if m := leadingDays.FindStringSubmatch(rest); m != nil {
+		days, _ = strconv.Atoi(m[1]) // four digits at most
+		rest = "0s" + m[2]
+	}
+	d, err := time.ParseDuration(rest)
+	if d += time.Duration(days) * Day; err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration such as 500ms, 30s, 15m, 2h or 3d", Clean(s, 40))
+	}
+	return d, nil
+}
+
+// Duration formats d so that [ParseDuration] reads it, without empty units.
+func Duration(d time.Duration) string {
+	if d >= Day && d%Day == 0 {
+		return fmt.Sprintf("%dd", d/Day)
+	}
+	s := d.String()
+	if strings.HasSuffix(s, "m0s") {
+		s = strings.TrimSuffix(s, "0s")
+	}
+	if strings.HasSuffix(s, "h0m") {
+		s = strings.TrimSuffix(s, "0m")
+	}
+	return s
+}
