@@ -1,0 +1,91 @@
+// Package plan is the vocabulary that the workflow and its activities share.
+// All of it is recorded in workflow history, so fields are only ever added,
+// and a change that an older worker would misread raises [Version].
+package plan
+
+import (
+	"time"
+
+	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/text"
+)
+
+// Version is the newest plan format that this build can run.
+const Version = 1
+
+// The activities, by the names under which they are registered.
+const (
+	ActivityPlan     = "perch.plan"
+	ActivityEvaluate = "perch.evaluate"
+	ActivityHTTP     = "perch.http"
+	ActivitySQL      = "perch.sql"
+	ActivityGo       = "perch.go"
+	ActivityLook     = "perch.look"
+	ActivityStatus   = "perch.status"
+)
+
+// SignalWake tells a workflow that an event it may be waiting for is recorded.
+const SignalWake = "wake"
+
+// Request asks for a [Plan].
+type Request struct {
+	Event event.Event `json:"event"`
+	// Only limits the plan to one handler, for a retry or a replay.
+	Only string `json:"only,omitempty"`
+	// Begun says that the handler has had effects, so it is not matched again.
+	Begun bool `json:"begun,omitempty"`
+	// Resource, if set, is what the handler saw before, and sees again.
+	Resource *Resource `json:"resource,omitempty"`
+}
+
+// Plan is what the config said to do with an event when its run began.
+type Plan struct {
+	Version  int       `json:"version"`
+	Handlers []Handler `json:"handlers,omitempty"`
+	Skipped  []Skip    `json:"skipped,omitempty"`
+	Resource *Resource `json:"resource,omitempty"`
+	// ParkFor is how long a failed handler waits for an operator.
+	ParkFor Duration `json:"park_for"`
+}
+
+// Handler is a named list of steps.
+type Handler struct {
+	Name      string `json:"name"`
+	Steps     []Step `json:"steps,omitempty"`
+	OnFailure []Step `json:"on_failure,omitempty"`
+	// ReadsResource says that some step's expression uses `resource`.
+	ReadsResource bool `json:"reads_resource,omitempty"`
+	// Error is why the handler fails before its first step.
+	Error string `json:"error,omitempty"`
+}
+
+// Skip is a handler that does not run, and why.
+type Skip struct {
+	Handler string `json:"handler"`
+	Reason  string `json:"reason"`
+}
+
+// Resource is the standing of the thing that an event is about.
+type Resource struct {
+	Key     string `json:"key"`
+	Status  string `json:"status"`
+	Version int64  `json:"version"`
+}
+
+// Duration is a [time.Duration] that is written as "15m" or "3d".
+type Duration time.Duration
+
+// Std converts d.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+func (d Duration) String() string { return text.Duration(d.Std()) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(s []byte) error {
+	parsed, err := text.ParseDuration(string(s))
+	*d = Duration(parsed)
+	return err
+}

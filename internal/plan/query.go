@@ -1,0 +1,27 @@
+package plan
+
+import (
+	"strings"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+)
+
+var quoter = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+
+// Quote makes text a string literal of Temporal's query language.
+func Quote(s string) string { return "'" + quoter.Replace(s) + "'" }
+
+// Attribute reads a search attribute, or gives the zero value.
+func Attribute[T any](attributes *commonpb.SearchAttributes, key temporal.SearchAttributeKey) (value T) {
+	if payload := attributes.GetIndexedFields()[key.GetName()]; payload != nil {
+		_ = converter.GetDefaultDataConverter().FromPayload(payload, &value) // zero will do
+	}
+	return value
+}
+
+// About is the condition that a run is about a resource or one of its parts.
+func About(resource string) string {
+	return "(PerchResource = " + Quote(resource) + " OR PerchResource STARTS_WITH " + Quote(resource+"/") + ")"
+}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+)
+
+// The workflow types, and how operators talk to a run.
+const (
+	WorkflowEvent  = "perch.event"
+	WorkflowReplay = "perch.replay"
+	QueryReport    = "report"
+	SignalRetry    = "retry"
+)
+
+// The search attributes of a run.
+var (
+	AttrSource     = temporal.NewSearchAttributeKeyKeyword("PerchSource")
+	AttrType       = temporal.NewSearchAttributeKeyKeyword("PerchType")
+	AttrState      = temporal.NewSearchAttributeKeyKeyword("PerchState")
+	AttrResource   = temporal.NewSearchAttributeKeyKeyword("PerchResource")
+	AttrHandlers   = temporal.NewSearchAttributeKeyKeywordList("PerchHandlers")
+	AttrReceivedAt = temporal.NewSearchAttributeKeyTime("PerchReceivedAt")
+
+	// Attributes lists them all. The embedded server gives out its columns in
+	// this order, so new ones go at the end.
+	Attributes = []temporal.SearchAttributeKey{AttrSource, AttrType, AttrState, AttrResource, AttrHandlers, AttrReceivedAt}
+)
+
+// State is the standing of an event, a handler or a step.
+type State string
+
+// An event is in one of the first four states.
+const (
+	Running  State = "running"
+	Done     State = "done"
+	Failed   State = "failed"
+	Canceled State = "canceled"
+
+	Pending  State = "pending"
+	Retrying State = "retrying"
+	Waiting  State = "waiting"
+	Skipped  State = "skipped"
+)
+
+// RetryOrder is the argument of [SignalRetry].
+type RetryOrder struct {
+	// Force repeats a step even if its destination may do the work twice.
+	Force bool `json:"force,omitempty"`
+}
+
+// Report answers [QueryReport], and is the result of a run that is done.
+type Report struct {
+	Handlers []HandlerReport `json:"handlers"`
+	Skipped  []Skip          `json:"skipped,omitempty"`
+}
+
+// HandlerReport is the standing of one handler.
+type HandlerReport struct {
+	Name      string       `json:"name"`
+	State     State        `json:"state"`
+	Error     string       `json:"error,omitempty"`
+	Steps     []StepReport `json:"steps"`
+	OnFailure []StepReport `json:"on_failure,omitempty"`
+}
+
+// StepReport is the standing of one step.
+type StepReport struct {
+	ID        string `json:"id"`
+	Kind      Kind   `json:"kind"`
+	State     State  `json:"state"`
+	Attempts  int    `json:"attempts"`
+	LastError string `json:"last_error,omitempty"`
+	// Until is when a sleep ends, a wait times out, or the next attempt is due.
+	Until time.Time `json:"until,omitzero"`
+	// ForceAfter is when a retry starts to need force, because the destination
+	// will have forgotten whether it did the work.
+	ForceAfter time.Time `json:"force_after,omitzero"`
+	// ActivityID finds a running step among Temporal's pending activities,
+	// which know the attempts that the workflow has not yet heard of.
+	ActivityID string `json:"activity_id,omitempty"`
+}

@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Kind names what a step does.
+type Kind string
+
+// The kinds of step.
+const (
+	KindHTTP     Kind = "http"
+	KindSQL      Kind = "sql"
+	KindGo       Kind = "go"
+	KindWorkflow Kind = "workflow"
+	KindWait     Kind = "wait"
+	KindSleep    Kind = "sleep"
+	KindStop     Kind = "stop"
+)
+
+// Step is one checked step, with its defaults filled in.
+type Step struct {
+	ID string `json:"id"`
+	If string `json:"if,omitempty"`
+	Action
+	Retry   Retry    `json:"retry,omitzero"`
+	Timeout Duration `json:"timeout,omitempty"`
+
+	// Reads lists the steps whose output this step's expressions use.
+	Reads []string `json:"reads,omitempty"`
+	// Keep says that a later expression uses the bulky part of the output.
+	Keep bool `json:"keep,omitempty"`
+	// Queue is the task queue of the step's destination. Empty means the workflow's.
+	Queue string `json:"queue,omitempty"`
+	// Inline lets the first attempt run inside the workflow task.
+	Inline bool `json:"inline,omitempty"`
+	// KeyMemory is how long the destination remembers an idempotency key and
+	// the answer it gave. Zero means that a key never needs changing.
+	KeyMemory Duration `json:"key_memory,omitempty"`
+}
+
+// Action is what a step does. Exactly one field is set.
+type Action struct {
+	// HTTP calls an http or bird destination. It gives `status` and `json`.
+	HTTP *HTTP `json:"http,omitempty"`
+	// SQL runs one statement. It gives `rows_affected` and `rows`.
+	SQL *SQL `json:"sql,omitempty"`
+	// Go calls a function registered in your own main. It gives `output`.
+	Go *Go `json:"go,omitempty"`
+	// Workflow runs your own Temporal workflow as a child. It gives `output`.
+	Workflow *Workflow `json:"workflow,omitempty"`
+	// Wait waits for an event about a resource. It gives `timed_out` and `event`.
+	Wait *Wait `json:"wait,omitempty"`
+	// Sleep pauses the handler for a duration such as 15m or 3d.
+	Sleep string `json:"sleep,omitempty"`
+	// Stop ends the handler, successfully, if this condition is true.
+	Stop string `json:"stop,omitempty"`
+}
+
+// Kinds lists the kinds that are set.
+func (a Action) Kinds() []Kind {
+	var kinds []Kind
+	add := func(kind Kind, set bool) {
+		if set {
+			kinds = append(kinds, kind)
+		}
+	}
+	add(KindHTTP, a.HTTP != nil)
+	add(KindSQL, a.SQL != nil)
+	add(KindGo, a.Go != nil)
+	add(KindWorkflow, a.Workflow != nil)
+	add(KindWait, a.Wait != nil)
+	add(KindSleep, a.Sleep != "")
+	add(KindStop, a.Stop != "")
+	return kinds
+}
+
+// Kind is the kind that is set, or empty unless there is exactly one.
+func (a Action) Kind() Kind {
+	if kinds := a.Kinds(); len(kinds) == 1 {
+		return kinds[0]
+	}
+	return ""
+}
+
+// Destination names where the action goes, if anywhere.
+func (a Action) Destination() string {
+	switch {
+	case a.HTTP != nil:
+		return a.HTTP.To
+	case a.SQL != nil:
+		return a.SQL.To
+	case a.Go != nil:
+		return a.Go.To
+	}
+	return ""
+}
+
+// HTTP is a request. Without `json` or `form`, a POST, PUT or PATCH carries the sender's exact bytes.
+type HTTP struct {
+	// To names the destination.
+	To string `json:"to"`
+	// Method is POST by default.
+	Method string `json:"method,omitempty"`
+	// Path is added to the destination's URL. Each ${{ }} stays within one segment.
+	Path string `json:"path,omitempty"`
+	// Query holds query parameters. One whose value is null is left out.
+	Query map[string]string `json:"query,omitempty"`
+	// Headers holds request headers. Credentials belong on the destination.
+	Headers map[string]string `json:"headers,omitempty"`
+	// JSON is the body, with ${{ }} in any of its values.
+	JSON json.RawMessage `json:"json,omitempty"`
+	// Form is a URL-encoded body.
+	Form map[string]string `json:"form,omitempty"`
+	// Accept lists statuses that count as success, besides 2xx.
+	Accept []int `json:"accept,omitempty"`
+	// RetryOn lists statuses to retry, besides 408, 425, 429 and 5xx.
+	RetryOn []int `json:"retry_on,omitempty"`
+	// SignWith is an env: or file: secret that signs the request, in place of the destination's.
+	SignWith string `json:"sign_with,omitempty"`
+}
+
+// SQL is one statement.
+type SQL struct {
+	// To names the destination.
+	To string `json:"to"`
+	// Query is fixed text, with the database's own placeholders: $1 or ?.
+	Query string `json:"query"`
+	// Args are the placeholders' values.
+	Args []json.RawMessage `json:"args,omitempty"`
+}
+
+// Go is a call to a registered function. Its name alone will do.
+type Go struct {
+	// Func is the name under which the function is registered.
+	Func string `json:"func"`
+	// Input is decoded into the function's input. The default is the event's data.
+	Input json.RawMessage `json:"input,omitempty"`
+	// To names a destination whose rate and concurrency the function shares.
+	To string `json:"to,omitempty"`
+}
+
+// SetName implements the short form, `go: name`.
+func (g *Go) SetName(name string) { g.Func = name }
+
+// Workflow is a child workflow. Its name alone will do.
+type Workflow struct {
+	// Name is the workflow type.
+	Name string `json:"name"`
+	// TaskQueue is where its worker listens. The default is Perch's own.
+	TaskQueue string `json:"task_queue,omitempty"`
+	// Input is its one argument. The default is the event's data.
+	Input json.RawMessage `json:"input,omitempty"`
+}
+
+// SetName implements the short form, `workflow: name`.
+func (w *Workflow) SetName(name string) { w.Name = name }
+
+// Wait is a wait for an event. Events that came before it began count.
+type Wait struct {
+	// For lists the event types that end the wait. A * matches any text.
+	For []string `json:"for"`
+	// Timeout is how long to wait before going on with `timed_out` true.
+	Timeout Duration `json:"timeout,omitempty"`
+	// If is a condition on `awaited`, the event under consideration.
+	If string `json:"if,omitempty"`
+	// Resource is the key to watch. The default is this event's resource.
+	Resource string `json:"resource,omitempty"`
+	// Source is the source to watch. The default is this event's.
+	Source string `json:"source,omitempty"`
+}
+
+// Retry says how long to keep trying a step.
+type Retry struct {
+	// Attempts is the most tries, the first included. The default is no limit.
+	Attempts int `json:"attempts,omitempty"`
+	// Within is how long to keep trying. The default is 3d, or 2h for a bird destination.
+	Within Duration `json:"within,omitempty"`
+	// Wait is the pause after the first failure; it doubles each time. The default is 1s.
+	Wait Duration `json:"wait,omitempty"`
+	// MaxWait is the longest pause. The default is 10m.
+	MaxWait Duration `json:"max_wait,omitempty"`
+}
+
+// Pause is the time between the given attempt, counted from 1, and the next.
+func (r Retry) Pause(attempt int) time.Duration {
+	pause := r.Wait
+	for ; attempt > 1 && pause < r.MaxWait; attempt-- {
+		pause *= 2
+	}
+	return min(pause, r.MaxWait).Std()
+}

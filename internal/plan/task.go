@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/perch/perch/event"
+)
+
+// MaxKept is how many bytes of output one run of a handler may keep, and the
+// size of a child workflow's input. Temporal takes 2 MiB in one payload.
+const MaxKept = 256 << 10
+
+// Task asks an activity to do its part of one step.
+type Task struct {
+	Event   event.Event `json:"event"`
+	Handler string      `json:"handler"`
+	Step    Step        `json:"step"`
+	Scope   Scope       `json:"scope,omitzero"`
+	// Key is the idempotency key.
+	Key string `json:"key,omitempty"`
+	// Tried counts the attempts made before this activity was scheduled.
+	Tried int `json:"tried,omitempty"`
+	// Room is how many more bytes of output the handler may keep.
+	Room int `json:"room,omitempty"`
+	// Watch is set for a wait step.
+	Watch *Watch `json:"watch,omitempty"`
+}
+
+// Scope is what expressions see besides the event.
+type Scope struct {
+	Steps    map[string]Output `json:"steps,omitempty"`
+	Resource *Resource         `json:"resource,omitempty"`
+	Error    *Failure          `json:"error,omitempty"`
+}
+
+// Watch says where and until when a wait looks.
+type Watch struct {
+	Resource string    `json:"resource"`
+	Deadline time.Time `json:"deadline"`
+	// Quiet asks for no wake-up: the workflow will look again by itself.
+	Quiet bool `json:"quiet,omitempty"`
+	// Last says that the deadline has passed.
+	Last bool `json:"last,omitempty"`
+}
+
+// Decision holds the values of the expressions that the workflow itself needs.
+type Decision struct {
+	Skip     bool            `json:"skip,omitempty"`
+	Stop     bool            `json:"stop,omitempty"`
+	Sleep    Duration        `json:"sleep,omitempty"`
+	Input    json.RawMessage `json:"input,omitempty"`
+	Resource string          `json:"resource,omitempty"`
+}
+
+// Result is the outcome of a [Task] that did not fail.
+type Result struct {
+	Output
+	Attempts int `json:"attempts,omitempty"`
+	// NotYet says that there is no outcome: an inline attempt was not made, or
+	// a wait has found nothing.
+	NotYet bool `json:"not_yet,omitempty"`
+}
+
+// Output is what a step gives to later ones, as `steps.<id>.<field>`.
+type Output struct {
+	Values map[string]json.RawMessage `json:"values,omitempty"`
+	// Lost says, for each field that was not kept, why.
+	Lost map[string]string `json:"lost,omitempty"`
+}
+
+// Set adds a field, given as JSON.
+func (o *Output) Set(field string, value []byte) {
+	if o.Values == nil {
+		o.Values = map[string]json.RawMessage{}
+	}
+	o.Values[field] = value
+}
+
+// Size is the number of bytes that o takes in history.
+func (o Output) Size() int {
+	encoded, _ := json.Marshal(o) // holds only valid JSON
+	return len(encoded)
+}
+
+// Keep adds the bulky field of a step's output if an expression uses it and it
+// fits. Otherwise it notes why not, for the expression that then reads it.
+func (t Task) Keep(o *Output, field string, value []byte) {
+	if !t.Step.Keep {
+		o.Lost = map[string]string{field: "no expression used it when the step ran"}
+		return
+	}
+	if len(value) <= t.Room {
+		if o.Set(field, value); o.Size() <= t.Room {
+			return
+		}
+		delete(o.Values, field)
+	}
+	o.Lost = map[string]string{field: fmt.Sprintf("a handler keeps at most %d KiB of output", MaxKept>>10)}
+}
+
+// Effect is what is known about whether a failed step took effect.
+type Effect string
+
+// The zero Effect means that it may have.
+const (
+	// EffectNoneThisTime speaks for the last attempt only.
+	EffectNoneThisTime Effect = "none_this_time"
+	// EffectNone says that the destination refused the key, and will again.
+	EffectNone Effect = "none"
+)
+
+// Failure describes a failed attempt. It travels as the details of an
+// application error, and is what on_failure steps see as `error`.
+type Failure struct {
+	Step    string `json:"step,omitempty"`
+	Message string `json:"message"`
+	// Status is the HTTP status, if there was an answer.
+	Status   int    `json:"status,omitempty"`
+	Attempts int    `json:"attempts,omitempty"`
+	Effect   Effect `json:"effect,omitempty"`
+	// Pause is how long to wait before the next attempt.
+	Pause Duration `json:"pause,omitempty"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// FailureType is the type of application errors whose details are a [Failure].
+const FailureType = "StepFailed"
