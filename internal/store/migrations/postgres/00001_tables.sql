@@ -1,0 +1,52 @@
+-- +goose Up
+CREATE TABLE perch_resources (
+    resource   text        NOT NULL,
+    source     text        NOT NULL,
+    parent     text,
+    status     text        NOT NULL,
+    version    bigint      NOT NULL,
+    reported   text        NOT NULL,
+    updated_at timestamptz NOT NULL,
+    PRIMARY KEY (resource, source)
+);
+CREATE INDEX perch_resources_parent ON perch_resources (parent, source) WHERE parent IS NOT NULL;
+CREATE INDEX perch_resources_age ON perch_resources (updated_at);
+
+CREATE TABLE perch_timeline (
+    resource    text        NOT NULL,
+    source      text        NOT NULL,
+    type        text        NOT NULL,
+    event_id    text        NOT NULL,
+    delivery_id text        NOT NULL,
+    status      text        NOT NULL,
+    stage       integer     NOT NULL,
+    occurred_at timestamptz,
+    received_at timestamptz NOT NULL,
+    body        bytea       NOT NULL,
+    PRIMARY KEY (resource, source, type, event_id)
+);
+CREATE INDEX perch_timeline_age ON perch_timeline (received_at);
+
+CREATE TABLE perch_waits (
+    resource    text        NOT NULL,
+    source      text        NOT NULL,
+    workflow_id text        NOT NULL,
+    step        text        NOT NULL,
+    types       text        NOT NULL,
+    deadline    timestamptz NOT NULL,
+    PRIMARY KEY (resource, source, workflow_id, step)
+);
+CREATE INDEX perch_waits_age ON perch_waits (deadline);
+
+CREATE TABLE perch_once (
+    handler    text        NOT NULL,
+    value      text        NOT NULL,
+    event_id   text        NOT NULL,
+    claimed_at timestamptz NOT NULL,
+    PRIMARY KEY (handler, value)
+);
+CREATE INDEX perch_once_age ON perch_once (claimed_at);
+
+-- The highest version that was ever pruned. New resources start above it.
+CREATE TABLE perch_pruned (version bigint NOT NULL);
+INSERT INTO perch_pruned VALUES (0);
