@@ -1,0 +1,47 @@
+package workflows
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/operatorservice/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/perch/perch/internal/plan"
+)
+
+// RegisterSearchAttributes adds the search attributes that Perch's workflows
+// set, without which every start fails. Call it once at start-up. If the client
+// may not add them, the error gives the command for someone who may.
+func RegisterSearchAttributes(ctx context.Context, c client.Client, namespace string) error {
+	missing := map[string]enumspb.IndexedValueType{}
+	var flags []string
+	for _, key := range plan.Attributes {
+		if !isRegistered(ctx, c, namespace, key.GetName()) {
+			missing[key.GetName()] = key.GetValueType()
+			flags = append(flags, fmt.Sprintf("--name %s --type %s", key.GetName(), key.GetValueType()))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	_, err := c.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: namespace, SearchAttributes: missing})
+	if err != nil {
+		return fmt.Errorf("adding search attributes: %w; add them with: temporal operator search-attribute create --namespace %s %s",
+			err, namespace, strings.Join(flags, " "))
+	}
+	return nil
+}
+
+// isRegistered asks by way of a query, which unlike the operator service is
+// open to every client.
+func isRegistered(ctx context.Context, c client.Client, namespace, name string) bool {
+	_, err := c.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{
+		Namespace: namespace,
+		Query:     "WorkflowId = 'none' AND " + name + " IS NOT NULL",
+	})
+	return err == nil
+}

@@ -1,0 +1,39 @@
+package workflows
+
+import (
+	"encoding/json"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/perch/perch/internal/plan"
+)
+
+// runChild runs the user's own workflow, which may be on any task queue.
+func (s *step) runChild(ctx workflow.Context, input json.RawMessage) error {
+	options := workflow.ChildWorkflowOptions{
+		WorkflowID:         plan.ChildID(workflow.GetInfo(ctx).WorkflowExecution.ID, s.handler.Name, s.ID),
+		TaskQueue:          s.Workflow.TaskQueue,
+		StaticSummary:      literal(s.title()),
+		WorkflowRunTimeout: s.Timeout.Std(),
+		ParentClosePolicy:  enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
+	}
+	if s.Retry != (plan.Retry{}) {
+		options.RetryPolicy, options.WorkflowExecutionTimeout = retryPolicy(s.Retry, 0), s.Retry.Within.Std()
+	}
+	s.report.Attempts++
+
+	var result converter.RawValue
+	err := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), s.Workflow.Name, plan.Body(input)).Get(ctx, &result)
+	s.handler.run.unsaved = false
+	if err != nil {
+		return err
+	}
+	output := result.Payload().GetData()
+	if !json.Valid(output) {
+		output = []byte("null")
+	}
+	s.task().Keep(&s.output, "output", output)
+	return nil
+}
