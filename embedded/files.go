@@ -1,0 +1,93 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/metrics"
+	serversql "go.temporal.io/server/common/persistence/sql"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin"
+	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
+	"go.temporal.io/server/common/resolver"
+
+	"github.com/perch/perch/internal/sqlite"
+)
+
+// files are the server's two databases. Visibility, the index that listings
+// use, has its own so that it never holds up a workflow's writes.
+type files struct{ main, visibility *file }
+
+type file struct {
+	path   string
+	config *config.SQL
+	db     *sql.DB
+	admin  sqlplugin.AdminDB
+}
+
+func openFiles(ctx context.Context, dir string, retention time.Duration) (_ *files, err error) {
+	f := &files{}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, f.close())
+		}
+	}()
+	if f.main, err = openFile(filepath.Join(dir, "temporal.db")); err != nil {
+		return nil, err
+	}
+	if f.visibility, err = openFile(filepath.Join(dir, "visibility.db")); err != nil {
+		return nil, err
+	}
+	return f, f.prepare(ctx, retention)
+}
+
+// openFile has Temporal's SQLite plugin use a pool of ours. The plugin keeps
+// one pool for each file for the life of the process, and offers no way to
+// supply it; its own prepares every statement afresh, and is never closed.
+func openFile(path string) (*file, error) {
+	f := &file{
+		path:   path,
+		config: &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()},
+	}
+	var err error
+	if f.admin, err = serversql.NewSQLAdminDB(sqlplugin.DbKindUnknown, f.config, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler); err != nil {
+		return nil, fmt.Errorf("opening %s: %w", path, err)
+	}
+	field := reflect.ValueOf(f.admin).Elem().FieldByName("db")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*sqlx.DB]() {
+		return nil, errors.New("this version of go.temporal.io/server is not one that package embedded supports")
+	}
+	shared := (*sqlx.DB)(field.UnsafePointer())
+	if err := shared.Close(); err != nil {
+		return nil, err
+	}
+	f.db = sqlite.Open(path, 1, "cache_size(-16384)")
+	shared.DB = f.db
+	return f, nil
+}
+
+func (f *files) persistence() config.Persistence {
+	return config.Persistence{
+		DefaultStore:     "main",
+		VisibilityStore:  "visibility",
+		NumHistoryShards: 1, // can never change for a folder that exists
+		DataStores:       map[string]config.DataStore{"main": {SQL: f.main.config}, "visibility": {SQL: f.visibility.config}},
+	}
+}
+
+func (f *files) close() (err error) {
+	for _, file := range []*file{f.main, f.visibility} {
+		if file != nil {
+			err = errors.Join(err, file.db.Close())
+		}
+	}
+	return err
+}
