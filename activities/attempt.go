@@ -87,8 +87,8 @@ func temporalError(failure plan.Failure, permanent bool) error {
 
 // destination finds a destination in the current config. That it is missing is
 // worth a retry: this worker may be the old half of a rolling deploy.
-func (at *attempt) destination(name string, sql bool) (*config.Destination, error) {
-	if d := at.config.Destinations[name]; d != nil && (d.Kind == config.SQL) == sql {
+func destination(cfg *config.Config, name string, sql bool) (*config.Destination, error) {
+	if d := cfg.Destinations[name]; d != nil && (d.Kind == config.SQL) == sql {
 		return d, nil
 	}
 	return nil, fmt.Errorf("this worker's config has no destination %q of the kind that the step needs", name)

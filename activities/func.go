@@ -62,10 +62,9 @@ type Call struct {
 	// Attempt counts from 1.
 	Attempt int
 
-	at        *attempt
-	databases *databases
-	mu        sync.Mutex
-	sent      map[string]int // counts requests by where they went
+	at   *attempt
+	mu   sync.Mutex
+	sent map[string]int // counts requests by where they went
 }
 
 // Request is a call to an http or bird destination.
@@ -115,17 +114,7 @@ func (c *Call) Do(ctx context.Context, r Request) (*Response, error) {
 }
 
 // DB returns the connection pool of a sql destination. Do not close it.
-func (c *Call) DB(destination string) (*sql.DB, error) {
-	d, err := c.at.destination(destination, true)
-	if err != nil {
-		return nil, err
-	}
-	db, err := c.databases.open(d)
-	if err != nil {
-		return nil, err
-	}
-	return db.DB, nil
-}
+func (c *Call) DB(destination string) (*sql.DB, error) { return c.at.world.DB(destination) }
 
 // goStep makes one attempt at a go step.
 func (a *Activities) goStep(ctx context.Context, task plan.Task, body converter.RawValue) (plan.Result, error) {
@@ -136,7 +125,7 @@ func (a *Activities) goStep(ctx context.Context, task plan.Task, body converter.
 		}
 		var fn func() (json.RawMessage, error)
 		if registered := a.opts.Funcs[at.Step.Go.Func].call; registered != nil {
-			call := &Call{Event: at.Event, Key: at.Key, Attempt: at.number, at: at, databases: a.wires.databases, sent: map[string]int{}}
+			call := &Call{Event: at.Event, Key: at.Key, Attempt: at.number, at: at, sent: map[string]int{}}
 			fn = func() (json.RawMessage, error) { return registered(ctx, call, input) }
 		}
 		defer func() {

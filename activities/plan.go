@@ -91,9 +91,9 @@ func (a *Activities) admit(ctx context.Context, h *config.Handler, ev event.Even
 	if reason, err = h.Mismatch(ev, scope); reason != "" || err != nil || h.Once == "" {
 		return reason, Permanent(err)
 	}
-	value, err := scope.Escaped(h.Once, func(s string) string { return s })
+	value, err := h.OnceValue(scope)
 	if err != nil {
-		return "", Permanent(fmt.Errorf("once: %w", err))
+		return "", Permanent(err)
 	}
 	if a.opts.Store == nil {
 		return "", errNoStore

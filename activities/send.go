@@ -48,7 +48,7 @@ type Response struct {
 
 // send makes the request, and turns any answer but success into a [fault].
 func (at *attempt) send(ctx context.Context, r request) (*Response, error) {
-	d, err := at.destination(r.to, false)
+	d, err := destination(at.config, r.to, false)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -26,34 +27,46 @@ func (a *Activities) sqlStep(ctx context.Context, task plan.Task, body converter
 			return output, err
 		}
 		output.Set("rows_affected", strconv.AppendInt(nil, rows.Affected, 10))
-		at.Keep(&output, "rows", rows.JSON)
+		at.Keep(&output, "rows", at.config.RedactJSON(rows.JSON))
 		return output, nil
 	})
 }
 
-func (w *wires) Query(ctx context.Context, task plan.Task, args []json.RawMessage) (outside.Rows, error) {
-	at := attempt{config: w.activities.config.Load()}
-	d, err := at.destination(task.Step.SQL.To, true)
+func (w *wires) database(name string) (*database, error) {
+	d, err := destination(w.activities.config.Load(), name, true)
 	if err != nil {
-		return outside.Rows{}, err
+		return nil, err
 	}
-	db, err := w.databases.open(d)
+	return w.databases.open(d)
+}
+
+func (w *wires) DB(name string) (*sql.DB, error) {
+	db, err := w.database(name)
+	if err != nil {
+		return nil, err
+	}
+	return db.DB, nil
+}
+
+func (w *wires) Query(ctx context.Context, task plan.Task, args []json.RawMessage) (outside.Rows, error) {
+	name := task.Step.SQL.To
+	db, err := w.database(name)
 	if err != nil {
 		return outside.Rows{}, err
 	}
 	// Whatever keeps us from connecting can be mended without touching the step.
 	conn, err := db.Conn(ctx)
 	if err != nil {
-		return outside.Rows{}, fmt.Errorf("could not reach %s: %w", d.Name, err)
+		return outside.Rows{}, fmt.Errorf("could not reach %s: %w", name, err)
 	}
 	defer conn.Close()
 
 	found := table{room: task.Room}
 	affected, err := db.dialect.run(ctx, conn, task.Step.SQL.Query, args, &found)
 	if err != nil {
-		return outside.Rows{}, &fault{error: fmt.Errorf("%s: %w", d.Name, err), permanent: ctx.Err() == nil && !db.dialect.isTransient(err)}
+		return outside.Rows{}, &fault{error: fmt.Errorf("%s: %w", name, err), permanent: ctx.Err() == nil && !db.dialect.isTransient(err)}
 	}
-	return outside.Rows{Affected: affected, JSON: at.config.RedactJSON(found.json())}, nil
+	return outside.Rows{Affected: affected, JSON: found.json()}, nil
 }
 
 // table collects rows as JSON, until they are too large to keep.

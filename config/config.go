@@ -5,10 +5,12 @@ package config
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/internal/yamlfile"
@@ -37,6 +39,8 @@ type Options struct {
 	// NoSecrets reads no env: or file: value and uses stand-ins. The config is
 	// then fit for checks and tests, but not for serving.
 	NoSecrets bool
+	// OnlySources leaves out destinations and handlers, and so needs none of their secrets.
+	OnlySources bool
 	// NoStore refuses what needs a store: wait, once and resource.
 	NoStore bool
 	// Funcs, unless nil, lists the only functions that go steps may name.
@@ -68,8 +72,10 @@ func parse(path, source string, opts Options, secrets *secrets) (*Config, error)
 		return nil, err
 	}
 	l.loadSources(written.Sources)
-	l.loadDestinations(written.Destinations)
-	l.loadHandlers(written.Handlers)
+	if !opts.OnlySources {
+		l.loadDestinations(written.Destinations)
+		l.loadHandlers(written.Handlers)
+	}
 	if err := l.Err(); err != nil {
 		return nil, err
 	}
@@ -84,6 +90,21 @@ func (c *Config) ReceiverSources() []receiver.Source {
 		sources = append(sources, c.Sources[name].Source)
 	}
 	return sources
+}
+
+// Source returns the source of that name. An empty name means the only source, or else "bird".
+func (c *Config) Source(name string) (*Source, error) {
+	all := names(c.Sources)
+	if name == "" && len(all) == 1 {
+		name = all[0]
+	}
+	switch source := c.Sources[cmp.Or(name, "bird")]; {
+	case source != nil:
+		return source, nil
+	case name == "":
+		return nil, fmt.Errorf("name a source: the config has %s", strings.Join(all, ", "))
+	}
+	return nil, fmt.Errorf("the config has no source %q%s", name, text.Hint(name, all))
 }
 
 // Handler returns the handler of that name, or nil.

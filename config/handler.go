@@ -33,18 +33,33 @@ type Handler struct {
 // Mismatch says why the handler is not for this event, or is empty if it is.
 // An `if` that cannot be evaluated is an error.
 func (h *Handler) Mismatch(ev event.Event, scope *expr.Scope) (string, error) {
-	switch {
-	case len(h.Sources) > 0 && !slices.Contains(h.Sources, ev.Source):
-		return "the source is not " + text.Clean(strings.Join(h.Sources, " or "), 100), nil
-	case !text.MatchAny(h.On, ev.Type):
-		return "the type is not " + text.Clean(strings.Join(h.On, " or "), 100), nil
-	case h.If == "":
-		return "", nil
+	if reason := h.NotFor(ev.Source, ev.Type); reason != "" || h.If == "" {
+		return reason, nil
 	}
 	if met, err := scope.Bool(h.If); met || err != nil {
 		return "", err
 	}
 	return "the condition is false: " + text.Clean(h.If, 100), nil
+}
+
+// NotFor is the part of [Handler.Mismatch] that needs no body.
+func (h *Handler) NotFor(source, eventType string) string {
+	switch {
+	case len(h.Sources) > 0 && !slices.Contains(h.Sources, source):
+		return "the source is not " + text.Clean(strings.Join(h.Sources, " or "), 100)
+	case !text.MatchAny(h.On, eventType):
+		return "the type is not " + text.Clean(strings.Join(h.On, " or "), 100)
+	}
+	return ""
+}
+
+// OnceValue evaluates Once. A null or empty value is an error.
+func (h *Handler) OnceValue(scope *expr.Scope) (string, error) {
+	value, err := scope.Escaped(h.Once, func(s string) string { return s })
+	if err != nil {
+		return "", fmt.Errorf("once: %w", err)
+	}
+	return value, nil
 }
 
 func (l *loader) loadHandlers(sections map[string]handlerSection) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -111,6 +112,20 @@ func (l *loader) checkResource(path string, section *resourceSection) {
 		}
 		seen[status] = true
 	}
+}
+
+// Describe gives the event that the receiver would make of a body, verifying nothing.
+func (s *Source) Describe(id string, body []byte) (event.Event, error) {
+	describer, ok := s.Scheme.(scheme.Describer)
+	if !ok {
+		return event.Event{}, fmt.Errorf("the scheme %s cannot read an event from its body alone", s.SchemeName)
+	}
+	ev, err := describer.Describe(body)
+	if refusal, refused := errors.AsType[*scheme.Refusal](err); refused {
+		err = errors.New(refusal.Message)
+	}
+	ev.ID, ev.Source, ev.IDPrefix = id, s.Name, s.IDPrefix
+	return ev, err
 }
 
 // HasResources reports whether the source's events can be about resources.

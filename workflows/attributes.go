@@ -2,11 +2,14 @@ package workflows
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/operatorservice/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
@@ -29,9 +32,19 @@ func RegisterSearchAttributes(ctx context.Context, c client.Client, namespace st
 		return nil
 	}
 	_, err := c.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: namespace, SearchAttributes: missing})
-	if err != nil {
+	if _, raced := errors.AsType[*serviceerror.AlreadyExists](err); err != nil && !raced {
 		return fmt.Errorf("adding search attributes: %w; add them with: temporal operator search-attribute create --namespace %s %s",
 			err, namespace, strings.Join(flags, " "))
+	}
+	// The server caches a namespace's attributes for some seconds.
+	for name := range missing {
+		for !isRegistered(ctx, c, namespace, name) {
+			select {
+			case <-ctx.Done():
+				return fmt.Errorf("waiting for Temporal to take up search attribute %s: %w", name, ctx.Err())
+			case <-time.After(250 * time.Millisecond):
+			}
+		}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package outside
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"net/http"
 	"time"
@@ -17,6 +18,8 @@ type World interface {
 	Send(task plan.Task, destination string, req *http.Request) (*http.Response, error)
 	// Query runs a sql step's statement.
 	Query(ctx context.Context, task plan.Task, args []json.RawMessage) (Rows, error)
+	// DB gives a function the pool of a sql destination.
+	DB(destination string) (*sql.DB, error)
 	// Call runs a go step's function, which is fn unless the program lacks it.
 	Call(task plan.Task, input json.RawMessage, fn func() (json.RawMessage, error)) (json.RawMessage, error)
 

@@ -42,3 +42,17 @@ func Duration(d time.Duration) string {
 	}
 	return s
 }
+
+// ParseTime reads an RFC 3339 time, a date in UTC, or a duration before now.
+func ParseTime(s string, now time.Time) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
+		if t, err := time.Parse(layout, strings.TrimSpace(s)); err == nil {
+			return t, nil
+		}
+	}
+	ago, err := ParseDuration(s)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%q is not a time such as 2026-10-20T09:00:00Z, a date, or a duration before now such as 2h", Clean(s, 40))
+	}
+	return now.Add(-ago), nil
+}

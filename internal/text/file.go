@@ -10,21 +10,21 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// NewReader reads text as UTF-8, or as what its byte order mark says.
-func NewReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+// ReadAll reads at most limit bytes of text, as UTF-8 or as what its byte order mark says.
+func ReadAll(r io.Reader, name string, limit int64) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
+	if int64(len(data)) > limit {
+		return "", fmt.Errorf("%s is over the limit of %s", name, humanize.IBytes(uint64(limit))) //nolint:gosec // limits are positive
+	}
+	return string(data), err
 }
 
-// ReadFile reads a text file of at most limit bytes. See [NewReader].
+// ReadFile is [ReadAll] for a file.
 func ReadFile(path string, limit int64) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(NewReader(f), limit+1))
-	if int64(len(data)) > limit {
-		return "", fmt.Errorf("%s is over the limit of %s", path, humanize.IBytes(uint64(limit)))
-	}
-	return string(data), err
+	return ReadAll(f, path, limit)
 }

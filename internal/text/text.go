@@ -85,3 +85,12 @@ func Match(pattern, s string) bool {
 func MatchAny(patterns []string, s string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return Match(pattern, s) })
 }
+
+// Lines is [Clean] for text of any length that keeps its line breaks.
+func Lines(s string) string {
+	lines := strings.Split(s, "\n")
+	for i, line := range lines {
+		lines[i] = Clean(line, 4*len(line))
+	}
+	return strings.Join(lines, "\n")
+}

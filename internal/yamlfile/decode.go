@@ -49,6 +49,9 @@ func (f *File) decode(node *yaml.Node, path string, v reflect.Value, depth int) 
 		v.Set(reflect.MakeMap(v.Type()))
 		for _, e := range f.entries(node, path, depth) {
 			value := reflect.New(v.Type().Elem()).Elem()
+			if value.Kind() == reflect.Slice && e.value.Kind == yaml.MappingNode { // a list of one
+				e.value = &yaml.Node{Kind: yaml.SequenceNode, Line: e.value.Line, Content: []*yaml.Node{e.value}}
+			}
 			f.decode(e.value, e.path, value, depth+1)
 			v.SetMapIndex(reflect.ValueOf(e.key), value)
 		}
