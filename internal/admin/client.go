@@ -1,0 +1,117 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Client calls the operator API. An answer other than success is an [*Error].
+type Client struct {
+	base string
+	http *http.Client
+}
+
+// NewClient takes a URL, or a host and port.
+func NewClient(address string) (*Client, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("--admin must be a URL such as http://127.0.0.1:8081")
+	}
+	transport := &http.Transport{MaxIdleConnsPerHost: 16}
+	return &Client{base: strings.TrimSuffix(address, "/"), http: &http.Client{Transport: transport, Timeout: requestTimeout + 5*time.Second}}, nil
+}
+
+// Events lists each run that the filter picks, once, asking for pageSize at a time.
+func (c *Client) Events(ctx context.Context, filter Filter, pageSize int) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		query, seen := filter.values(), map[string]bool{}
+		query.Set("limit", strconv.Itoa(min(pageSize, maxPage)))
+		for {
+			page, err := get[Page](ctx, c, "/events?"+query.Encode())
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			for _, ev := range page.Events {
+				if !seen[ev.ID] && !yield(ev, nil) {
+					return
+				}
+				seen[ev.ID] = true
+			}
+			if query.Set("cursor", page.Next); page.Next == "" {
+				return
+			}
+		}
+	}
+}
+
+// Event gives one run, with its handlers.
+func (c *Client) Event(ctx context.Context, id string) (Detail, error) {
+	return get[Detail](ctx, c, "/events/"+segment(id))
+}
+
+// Body gives the sender's exact bytes.
+func (c *Client) Body(ctx context.Context, id string) ([]byte, error) {
+	return c.do(ctx, http.MethodGet, "/events/"+segment(id)+"/body", nil)
+}
+
+// Order carries out "retry", "cancel" or "replay".
+func (c *Client) Order(ctx context.Context, verb, id string, order Order) (Receipt, error) {
+	body, err := json.Marshal(order)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return decode[Receipt](c.do(ctx, http.MethodPost, "/events/"+segment(id)+"/"+verb, body))
+}
+
+// Status gives a resource's standing and up to limit of its events. The source may be empty.
+func (c *Client) Status(ctx context.Context, resource, source string, limit int) (Status, error) {
+	return get[Status](ctx, c, "/resources/"+segment(resource)+"?"+url.Values{"source": {source}, "limit": {strconv.Itoa(limit)}}.Encode())
+}
+
+// segment escapes dots too, so that an id of ".." stays an id.
+func segment(s string) string { return strings.ReplaceAll(url.PathEscape(s), ".", "%2E") }
+
+func get[T any](ctx context.Context, c *Client, path string) (T, error) {
+	return decode[T](c.do(ctx, http.MethodGet, path, nil))
+}
+
+func decode[T any](body []byte, err error) (value T, _ error) {
+	if err == nil && json.Unmarshal(body, &value) != nil {
+		err = errors.New("the answer is not from Perch's operator API; check --admin")
+	}
+	return value, err
+}
+
+func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.base+"/api/v1"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("no Perch answers at %s; start `perch serve`, or give its address with --admin (%w)", c.base, errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	if body, err = io.ReadAll(resp.Body); err != nil || resp.StatusCode == http.StatusOK {
+		return body, err
+	}
+	refusal := &Error{Status: resp.StatusCode}
+	if json.Unmarshal(body, refusal) != nil || refusal.Message == "" {
+		return nil, fmt.Errorf("%s answered %d, and is not Perch's operator API; check --admin", c.base, resp.StatusCode)
+	}
+	return nil, refusal
+}

@@ -1,0 +1,114 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/text"
+)
+
+// Filter picks runs. An empty field picks all.
+type Filter struct {
+	// State is one state, or several with commas between.
+	State string
+	// Type may end in *.
+	Type                      string
+	Source, Handler, Resource string
+	// Since and Until bound the time of receipt. Each is an RFC 3339 time, a
+	// date in UTC, or a duration before now.
+	Since, Until string
+}
+
+func (f *Filter) fields() map[string]*string {
+	return map[string]*string{
+		"state": &f.State, "type": &f.Type, "source": &f.Source, "handler": &f.Handler,
+		"resource": &f.Resource, "since": &f.Since, "until": &f.Until,
+	}
+}
+
+func (f *Filter) values() url.Values {
+	values := url.Values{}
+	for name, field := range f.fields() {
+		if *field != "" {
+			values.Set(name, *field)
+		}
+	}
+	return values
+}
+
+// parseFilter refuses an unknown parameter, which would otherwise widen the listing.
+func parseFilter(values url.Values) (f Filter, err error) {
+	fields := f.fields()
+	for name := range values {
+		if field := fields[name]; field != nil {
+			*field = values.Get(name)
+		} else if name != "limit" && name != "cursor" {
+			return f, fmt.Errorf("%q is not a filter%s", name, text.Hint(name, slices.Collect(maps.Keys(fields))))
+		}
+	}
+	return f, nil
+}
+
+// inState is the reverse of stateOf. Temporal's own status comes first, since
+// a run that is terminated or times out cannot update its attributes.
+var inState = map[string]string{
+	string(plan.Running):  "ExecutionStatus = 'Running' AND PerchState = 'running'",
+	string(plan.Done):     "ExecutionStatus = 'Completed'",
+	string(plan.Canceled): "ExecutionStatus = 'Canceled'",
+	string(plan.Failed):   "ExecutionStatus = 'Running' AND PerchState = 'failed' OR ExecutionStatus IN ('Failed', 'TimedOut', 'Terminated')",
+}
+
+// Check reports a filter that no server would take.
+func (f *Filter) Check() error {
+	_, err := f.conditions(time.Now())
+	return err
+}
+
+// conditions gives the filter in Temporal's query language.
+func (f *Filter) conditions(now time.Time) (conditions []string, err error) {
+	if f.State != "" {
+		var either []string
+		for state := range strings.SplitSeq(f.State, ",") {
+			condition, known := inState[strings.TrimSpace(state)]
+			if !known {
+				return nil, fmt.Errorf("%q is not a state%s", state, text.Hint(state, slices.Collect(maps.Keys(inState))))
+			}
+			either = append(either, condition)
+		}
+		conditions = append(conditions, "("+strings.Join(either, " OR ")+")")
+	}
+	switch prefix, open := strings.CutSuffix(f.Type, "*"); {
+	case strings.Contains(prefix, "*"):
+		return nil, fmt.Errorf("the type %q may have a * only at its end", f.Type)
+	case prefix == "":
+	case open:
+		conditions = append(conditions, "PerchType STARTS_WITH "+plan.Quote(prefix))
+	default:
+		conditions = append(conditions, "PerchType = "+plan.Quote(prefix))
+	}
+	if f.Source != "" {
+		conditions = append(conditions, "PerchSource = "+plan.Quote(f.Source))
+	}
+	if f.Handler != "" {
+		conditions = append(conditions, "PerchHandlers = "+plan.Quote(f.Handler))
+	}
+	if f.Resource != "" {
+		conditions = append(conditions, plan.About(text.Key(f.Resource)))
+	}
+	for _, bound := range []struct{ operator, written string }{{">=", f.Since}, {"<=", f.Until}} {
+		if bound.written == "" {
+			continue
+		}
+		at, err := text.ParseTime(bound.written, now)
+		if err != nil {
+			return nil, err
+		}
+		conditions = append(conditions, "PerchReceivedAt "+bound.operator+" "+plan.Quote(at.UTC().Format(time.RFC3339Nano)))
+	}
+	return conditions, nil
+}

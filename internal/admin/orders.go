@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+
+	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/text"
+)
+
+func (s *Server) retry(ctx context.Context, id string, order Order) (Receipt, error) {
+	run, err := s.open(ctx, id)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if stateOf(run) != plan.Failed {
+		return Receipt{}, refuse(http.StatusConflict, "no handler has failed; the event is still running")
+	}
+	// The workflow checks this too, so a worker that does not answer is no risk.
+	var report plan.Report
+	if !order.Force && s.report(ctx, run, &report) == nil {
+		if step := needsForce(report, time.Now()); step != "" {
+			return Receipt{}, refuse(http.StatusConflict,
+				"step %s may have taken effect, and its destination no longer remembers the key; check there, then retry with --force", step)
+		}
+	}
+	if !order.DryRun {
+		err = s.Starter.Client.SignalWorkflow(ctx, id, "", plan.SignalRetry, plan.RetryOrder{Force: order.Force})
+	}
+	return Receipt{ID: id}, err
+}
+
+// needsForce names a step that only force can retry, unless some other handler can go on without.
+func needsForce(report plan.Report, now time.Time) (name string) {
+	for _, h := range report.Handlers {
+		stuck := ""
+		for _, step := range h.Steps {
+			if !step.ForceAfter.IsZero() && now.After(step.ForceAfter) {
+				stuck = h.Name + "/" + step.ID
+			}
+		}
+		if h.State == plan.Failed && stuck == "" {
+			return ""
+		}
+		name = cmp.Or(name, stuck)
+	}
+	return name
+}
+
+func (s *Server) cancel(ctx context.Context, id string, order Order) (Receipt, error) {
+	_, err := s.open(ctx, id)
+	if err == nil && !order.DryRun {
+		err = s.Starter.Client.CancelWorkflow(ctx, id, "")
+	}
+	return Receipt{ID: id}, err
+}
+
+// open finds a run that can still take orders.
+func (s *Server) open(ctx context.Context, id string) (*workflowpb.WorkflowExecutionInfo, error) {
+	described, err := s.describe(ctx, id)
+	run := described.GetWorkflowExecutionInfo()
+	if err == nil && run.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		err = refuse(http.StatusConflict, "the event has ended as %s; `events replay` runs a handler afresh", stateOf(run))
+	}
+	return run, err
+}
+
+func (s *Server) replay(ctx context.Context, id string, order Order) (Receipt, error) {
+	cfg := s.Config()
+	handler := cfg.Handler(order.Handler)
+	if handler == nil {
+		var names []string
+		for _, h := range cfg.Handlers {
+			names = append(names, h.Name)
+		}
+		return Receipt{}, refuse(http.StatusBadRequest, "the config has no handler %q%s", order.Handler, text.Hint(order.Handler, names))
+	}
+	run, err := s.describe(ctx, id)
+	if err != nil {
+		return Receipt{}, err
+	}
+	listed := summarize(run.GetWorkflowExecutionInfo())
+	receipt := Receipt{ID: id, Skipped: handler.NotFor(listed.Source, listed.Type)}
+	if receipt.Skipped != "" || order.DryRun {
+		return receipt, nil
+	}
+	ev, err := plan.ReadEvent(ctx, s.Starter.Client, nil, id)
+	if err != nil {
+		return receipt, err
+	}
+	if receipt.Replay, err = s.Starter.Replay(ctx, ev, handler.Name, cmp.Or(order.Token, rand.Text())); errors.Is(err, event.ErrDuplicate) {
+		err = nil
+	}
+	return receipt, err
+}

@@ -1,0 +1,105 @@
+// Package datadir looks after the folder in which one Perch keeps its files.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/perch/perch/internal/text"
+	"github.com/perch/perch/scheme"
+)
+
+// format is the version of the folder's layout. Each database has its own too.
+const format = 1
+
+const secretFile = "dev-secret"
+
+// Dir is a data folder that this process holds.
+type Dir struct {
+	Path string
+	lock *flock.Flock
+}
+
+// Open creates the folder if need be, makes it private and takes its lock.
+// A folder that a newer Perch wrote is left untouched.
+func Open(path string) (*Dir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{Path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	marked, err := d.checkFormat()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("--data: %w", err)
+	}
+	switch locked, err := d.lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("--data: %w", err)
+	case !locked:
+		return nil, fmt.Errorf("the data folder %s is in use by another Perch; stop that one, or choose another with --data", path)
+	}
+	// A mounted volume may belong to another user, who then decides its mode.
+	_ = os.Chmod(path, 0o700) //nolint:gosec // a folder needs its x bit
+	if !marked {
+		if err := maybe.WriteFile(d.File("format"), fmt.Appendln(nil, format), 0o600); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
+	}
+	return d, nil
+}
+
+func (d *Dir) checkFormat() (marked bool, err error) {
+	written, err := text.ReadFile(d.File("format"), 64)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("--data: %w", err)
+	}
+	switch have, err := strconv.Atoi(strings.TrimSpace(written)); {
+	case err != nil:
+		return false, fmt.Errorf("%s does not hold a format number; is this a Perch data folder?", d.File("format"))
+	case have > format:
+		return false, fmt.Errorf("the data folder %s has format %d, from a newer Perch; this one knows %d", d.Path, have, format)
+	}
+	return true, nil
+}
+
+// File is the path of a file in the folder.
+func (d *Dir) File(name string) string { return filepath.Join(d.Path, name) }
+
+// Close gives up the lock.
+func (d *Dir) Close() error { return d.lock.Unlock() }
+
+// DevSecret returns the development secret and its file, making one if there is none.
+func (d *Dir) DevSecret() (secret, file string, err error) {
+	if secret, err = ReadDevSecret(d.Path); errors.Is(err, fs.ErrNotExist) {
+		secret = scheme.NewSecret()
+		err = maybe.WriteFile(d.File(secretFile), []byte(secret+"\n"), 0o600)
+	}
+	return secret, d.File(secretFile), err
+}
+
+// ReadDevSecret reads the development secret of a folder that may be in use.
+func ReadDevSecret(dir string) (string, error) {
+	path := filepath.Join(dir, secretFile)
+	secret, err := text.ReadFile(path, 4<<10)
+	if err != nil {
+		return "", err
+	}
+	if _, err := scheme.NewSigner(secret); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return strings.TrimSpace(secret), nil
+}
