@@ -1,0 +1,164 @@
+package perchtest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/testsuite"
+
+	"github.com/perch/perch/activities"
+	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/outside"
+	"github.com/perch/perch/internal/plan"
+)
+
+// world is the [outside.World] of one case: it notes each call, and answers from the replies.
+type world struct {
+	suite   *Suite
+	env     *testsuite.TestWorkflowEnvironment
+	events  map[string]event.Event // by workflow id
+	replies map[string][]Reply
+
+	mu    sync.Mutex
+	used  map[string]int // replies, by step
+	calls []Call
+}
+
+func newWorld(s *Suite, replies map[string][]Reply, arrivals []arrival) *world {
+	w := &world{suite: s, events: map[string]event.Event{}, replies: replies, used: map[string]int{}}
+	for _, a := range arrivals {
+		w.events[a.WorkflowID()] = a.Event
+	}
+	return w
+}
+
+// reply notes a call, or another attempt at one, and gives its step's next reply.
+func (w *world) reply(call Call) (reply Reply) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	repeated := slices.IndexFunc(w.calls, func(earlier Call) bool {
+		earlier.At, earlier.Attempts = 0, 0
+		return reflect.DeepEqual(earlier, call)
+	})
+	if repeated >= 0 {
+		w.calls[repeated].Attempts++
+	} else {
+		call.At, call.Attempts = Duration(w.env.Now().Sub(epoch).Round(time.Second)), 1
+		w.calls = append(w.calls, call)
+	}
+	if replies := w.replies[call.Step]; len(replies) > 0 {
+		reply = replies[min(w.used[call.Step], len(replies)-1)]
+	}
+	w.used[call.Step]++
+	return reply
+}
+
+func (r Reply) err() error {
+	switch {
+	case r.Error == "":
+		return nil
+	case r.Permanent:
+		return activities.Permanent(errors.New(r.Error))
+	}
+	return errors.New(r.Error)
+}
+
+func callOf(task plan.Task) Call {
+	return Call{Step: task.Handler + "/" + task.Step.ID, Event: task.Event.ID, To: task.Step.Destination()}
+}
+
+func (w *world) Send(task plan.Task, destination string, req *http.Request) (*http.Response, error) {
+	body, readErr := io.ReadAll(req.Body)
+	base, err := url.Parse(w.suite.config.Destinations[destination].URL.Reveal())
+	if err := errors.Join(readErr, err); err != nil {
+		return nil, err
+	}
+	call := callOf(task)
+	call.To, call.Method = destination, req.Method
+	call.Path = strings.TrimPrefix(req.URL.EscapedPath(), strings.TrimSuffix(base.EscapedPath(), "/"))
+	call.Query, call.Headers = flatten(req.URL.Query()), flatten(req.Header)
+	// These follow the real clock, and would make each attempt look like a new call.
+	delete(call.Headers, "Webhook-Timestamp")
+	delete(call.Headers, "Webhook-Signature")
+	if task.Step.HTTP != nil && task.Step.HTTP.Form != nil {
+		form, _ := url.ParseQuery(string(body)) // the step encoded it
+		call.Form = flatten(form)
+	} else if len(body) > 0 {
+		call.JSON = body
+	}
+
+	reply := w.reply(call)
+	resp := &http.Response{StatusCode: cmp.Or(reply.Status, http.StatusOK), Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(reply.JSON))}
+	for name, value := range reply.Headers {
+		resp.Header.Set(name, value)
+	}
+	return resp, reply.err()
+}
+
+func flatten(all map[string][]string) map[string]string {
+	flat := map[string]string{}
+	for name, values := range all {
+		flat[name] = strings.Join(values, ",")
+	}
+	return flat
+}
+
+func (w *world) Query(_ context.Context, task plan.Task, args []json.RawMessage) (outside.Rows, error) {
+	call := callOf(task)
+	call.Args = args
+	reply := w.reply(call)
+	affected := len(reply.Rows)
+	if reply.RowsAffected != nil {
+		affected = *reply.RowsAffected
+	} else if reply.Rows == nil {
+		affected = 1
+	}
+	rows, err := json.Marshal(append([]json.RawMessage{}, reply.Rows...))
+	return outside.Rows{Affected: int64(affected), JSON: rows}, cmp.Or(reply.err(), err)
+}
+
+func (w *world) Call(task plan.Task, input json.RawMessage, fn func() (json.RawMessage, error)) (json.RawMessage, error) {
+	call := callOf(task)
+	if fn != nil && !slices.ContainsFunc(w.replies[call.Step], func(r Reply) bool { return r.Output != nil }) {
+		return fn()
+	}
+	call.Input = input
+	reply := w.reply(call)
+	return orNull(reply.Output), reply.err()
+}
+
+func (w *world) DB(destination string) (*sql.DB, error) {
+	if db := w.suite.opts.DB[destination]; db != nil {
+		return db, nil
+	}
+	return nil, activities.Permanent(fmt.Errorf("the test has no database for %q; give it one in perchtest.Options, or stub the step with an `output`", destination))
+}
+
+func (w *world) Body(ctx context.Context) ([]byte, error) {
+	return w.events[activity.GetInfo(ctx).WorkflowExecution.ID].Body, nil
+}
+
+func (w *world) Wake(_ context.Context, workflowID string) (running bool, err error) {
+	// Only the environment's own loop may touch its workflows.
+	w.env.RegisterDelayedCallback(func() { _ = w.env.SignalWorkflowByID(workflowID, plan.SignalWake, nil) }, 0)
+	return true, nil
+}
+
+// Underway finds nothing, since the clock stands still while an event is being recorded.
+func (*world) Underway(context.Context, string, string, time.Time) ([]outside.Underway, error) {
+	return nil, nil
+}
