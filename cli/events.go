@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perch/perch/birdevent"
+	"github.com/perch/perch/internal/admin"
+	"github.com/perch/perch/internal/plan"
+)
+
+const tableLimit = 50
+
+func eventsCommand() *cobra.Command {
+	return parent("events", "List, inspect, retry, cancel and replay events",
+		listCommand(), showCommand(), retryCommand(), cancelCommand(), replayCommand())
+}
+
+// filterFlags adds every filter but --handler, which means something else to replay.
+func filterFlags(cmd *cobra.Command, f *admin.Filter) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.State, "state", "", "only events in this `state`: running, done, failed or canceled")
+	flags.StringVar(&f.Type, "type", "", "only this event `type`, which may end in *")
+	flags.StringVar(&f.Source, "source", "", "only events from this `source`")
+	flags.StringVar(&f.Resource, "resource", "", "only events about this `resource`, such as an email or SMS id")
+	flags.StringVar(&f.Since, "since", "", "only events received since this `time`: RFC 3339, a date, or a duration such as 2h")
+	flags.StringVar(&f.Until, "until", "", "only events received until this `time`")
+	complete(cmd, "state", "running", "done", "failed", "canceled")
+	complete(cmd, "type", birdevent.Types()...)
+}
+
+func handlerFilterFlag(cmd *cobra.Command, f *admin.Filter) {
+	cmd.Flags().StringVar(&f.Handler, "handler", "", "only events for which this `handler` was chosen")
+}
+
+func listCommand() *cobra.Command {
+	var (
+		to     remote
+		filter admin.Filter
+		limit  int
+	)
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List events",
+		Long:    "List prints events, newest first. A limit keeps the unfinished ones, then those that finished last.",
+		Example: "  perch events list --state failed --since 2h\n  perch events list --type 'sms.*' --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := to.client()
+			if err = cmp.Or(err, filter.Check()); err != nil {
+				return usage(err)
+			}
+			if limit < 0 {
+				return usagef("--limit cannot be negative")
+			}
+			if !cmd.Flags().Changed("limit") && !to.json {
+				limit = tableLimit
+			}
+			limit = min(cmp.Or(limit, math.MaxInt32-1), math.MaxInt32-1)
+			var events []admin.Event
+			for ev, err := range c.Events(cmd.Context(), filter, limit+1) {
+				if err != nil {
+					return err
+				}
+				if len(events) == limit {
+					if !to.json {
+						defer say("There are more; raise --limit, or add a filter.")
+					}
+					break
+				}
+				events = append(events, ev)
+			}
+			slices.SortStableFunc(events, func(a, b admin.Event) int { return b.ReceivedAt.Compare(a.ReceivedAt) })
+			return printEvents(events, to.json)
+		},
+	}
+	filterFlags(cmd, &filter)
+	handlerFilterFlag(cmd, &filter)
+	cmd.Flags().IntVar(&limit, "limit", 0, "the most events to print; 0 is all (default 50, or all with --json)")
+	to.addTo(cmd)
+	return cmd
+}
+
+func printEvents(events []admin.Event, asJSON bool) error {
+	switch {
+	case asJSON:
+		for _, ev := range events {
+			if err := printJSON(ev); err != nil {
+				return err
+			}
+		}
+	case len(events) == 0:
+		say("No events match.")
+	default:
+		t := newTable("ID", "SOURCE", "TYPE", "STATE", "RECEIVED")
+		for _, ev := range events {
+			t.row(ev.ID, ev.Source, cmp.Or(ev.Type, "-"), string(ev.State), clock(ev.ReceivedAt))
+		}
+		t.print()
+	}
+	return nil
+}
+
+func showCommand() *cobra.Command {
+	var (
+		to       remote
+		onlyBody bool
+	)
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show one event's handlers, steps, attempts and errors",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := to.client()
+			if err != nil {
+				return err
+			}
+			if onlyBody {
+				body, err := c.Body(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				return printBody(body)
+			}
+			detail, err := c.Event(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if to.json {
+				return printJSON(detail)
+			}
+			printDetail(detail)
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&onlyBody, "body", false, "print the sender's exact bytes instead")
+	to.addTo(cmd)
+	return cmd
+}
+
+// printBody is exact for a file or a pipe. For a terminal it escapes the
+// control characters that JSON allows in a string.
+func printBody(body []byte) error {
+	if isTerminal(os.Stdout) {
+		body = []byte(escapeControls.Replace(strings.ToValidUTF8(string(body), "\ufffd")) + "\n")
+	}
+	_, err := os.Stdout.Write(body)
+	return err
+}
+
+func printDetail(d admin.Detail) {
+	t := newTable()
+	t.field("Event", d.ID)
+	t.field("Replay of", d.ReplayOf)
+	t.field("Source", d.Source)
+	t.field("Type", d.Type)
+	t.field("Resource", d.Resource)
+	t.field("Received", clock(d.ReceivedAt))
+	t.field("State", string(d.State))
+	t.field("Note", d.Note)
+	t.field("Temporal UI", d.URL)
+	t.print()
+
+	for _, h := range d.Handlers {
+		fmt.Println()
+		t := newTable(h.Name + ": " + string(h.State))
+		if h.Error != "" && !slices.ContainsFunc(h.Steps, func(s plan.StepReport) bool { return s.State == plan.Failed }) {
+			t.row("  " + h.Error)
+		}
+		for _, step := range h.Steps {
+			t.row("  "+step.ID, string(step.Kind), string(step.State), stepNotes(step))
+		}
+		for _, step := range h.OnFailure {
+			t.row("  on_failure "+step.ID, string(step.Kind), string(step.State), stepNotes(step))
+		}
+		t.print()
+	}
+	if len(d.Skipped) > 0 {
+		fmt.Println()
+		t := newTable("Not run:")
+		for _, skip := range d.Skipped {
+			t.row("  "+skip.Handler, skip.Reason)
+		}
+		t.print()
+	}
+}
+
+func stepNotes(step plan.StepReport) string {
+	var notes []string
+	if step.Attempts > 0 {
+		notes = append(notes, count(step.Attempts, "attempt"))
+	}
+	if !step.Until.IsZero() && step.State == plan.Retrying {
+		notes = append(notes, "next at "+clock(step.Until))
+	} else if !step.Until.IsZero() {
+		notes = append(notes, "until "+clock(step.Until))
+	}
+	if !step.ForceAfter.IsZero() {
+		notes = append(notes, "a retry needs --force after "+clock(step.ForceAfter))
+	}
+	if step.LastError != "" {
+		notes = append(notes, "last error: "+step.LastError)
+	}
+	return strings.Join(notes, "; ")
+}

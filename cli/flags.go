@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/admin"
+	"github.com/perch/perch/internal/text"
+)
+
+const (
+	defaultConfig = "perch.yaml"
+	defaultData   = "./perch-data"
+	defaultListen = ":8080"
+	defaultAdmin  = "127.0.0.1:8081"
+	defaultURL    = "http://localhost:8080"
+
+	envAnnotation = "variable"
+)
+
+// fromEnvironment lets PERCH_… variables stand for the named flags, or for all
+// that the command has so far. Flags such as --force get none: a variable left
+// in a shell should say where Perch is, never what to do to it.
+func fromEnvironment(cmd *cobra.Command, names ...string) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if len(names) == 0 || slices.Contains(names, flag.Name) {
+			variable := "PERCH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+			flag.Usage += " [$" + variable + "]"
+			_ = cmd.Flags().SetAnnotation(flag.Name, envAnnotation, []string{variable}) // the flag exists
+		}
+	})
+}
+
+// readEnvironment takes an empty variable for unset, as container tools mean
+// it. An empty secret is passed on, to be refused rather than replaced.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[envAnnotation] {
+			value, set := os.LookupEnv(variable)
+			if value = strings.TrimSpace(value); flag.Changed || !set || value == "" && flag.Name != "secret" {
+				continue
+			}
+			if invalid := flag.Value.Set(value); invalid != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", variable, invalid))
+			}
+			flag.Changed = true
+		}
+	})
+	return err
+}
+
+// duration is a flag that takes days too.
+type duration struct{ into *time.Duration }
+
+func (d duration) String() string { return text.Duration(*d.into) }
+func (duration) Type() string     { return "duration" }
+
+func (d duration) Set(s string) (err error) {
+	*d.into, err = text.ParseDuration(s)
+	return err
+}
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	into  *string
+	words []string
+}
+
+func (c choice) String() string { return *c.into }
+func (c choice) Type() string   { return strings.Join(c.words, "|") }
+
+func (c choice) Set(s string) error {
+	if !slices.Contains(c.words, s) {
+		return fmt.Errorf("%q is not one of %s", s, strings.Join(c.words, ", "))
+	}
+	*c.into = s
+	return nil
+}
+
+// choiceFlag adds a flag whose default is the first word.
+func choiceFlag(cmd *cobra.Command, into *string, name, help string, words ...string) {
+	*into = words[0]
+	cmd.Flags().Var(choice{into, words}, name, help)
+	complete(cmd, name, words...)
+}
+
+func complete(cmd *cobra.Command, flag string, words ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+// configFlag is --config.
+type configFlag struct {
+	named string
+	// ignored leaves a perch.yaml in the working folder alone.
+	ignored bool
+}
+
+func (f *configFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.named, "config", "", "the config `file` (default ./perch.yaml, if it is there)")
+	fromEnvironment(cmd, "config")
+}
+
+// path is empty if no file is named and the default is absent.
+func (f *configFlag) path() string {
+	if _, err := os.Lstat(defaultConfig); f.named == "" && !f.ignored && !errors.Is(err, fs.ErrNotExist) {
+		return defaultConfig
+	}
+	return f.named
+}
+
+func (f *configFlag) load(opts config.Options) (*config.Config, error) {
+	if f.path() == "" {
+		return nil, usagef("there is no %s here; `perch init` writes one, or name yours with --config", defaultConfig)
+	}
+	cfg, err := config.Load(f.path(), opts)
+	return cfg, usage(err)
+}
+
+// remote holds the flags of a command that talks to a running Perch.
+type remote struct {
+	address string
+	json    bool
+}
+
+func (r *remote) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&r.address, "admin", "http://"+defaultAdmin, "the `URL` of the running Perch's admin port")
+	cmd.Flags().BoolVar(&r.json, "json", false, "print JSON")
+	fromEnvironment(cmd, "admin")
+}
+
+func (r *remote) client() (*admin.Client, error) {
+	c, err := admin.NewClient(r.address)
+	return c, usage(err)
+}

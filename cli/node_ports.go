@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/perch/perch/internal/admin"
+	"github.com/perch/perch/internal/listen"
+)
+
+const (
+	maxHeaders    = 32 << 10
+	headerTimeout = 5 * time.Second
+	// readTimeout is how long Bird waits for an answer. A slower body is of no use.
+	readTimeout = 15 * time.Second
+	// shutdownTimeout lets a request that is being stored get its answer.
+	shutdownTimeout = 9 * time.Second
+)
+
+// openPorts comes before the slow part of starting, so that a busy port fails at once.
+func (n *node) openPorts(context.Context) (err error) {
+	if n.publicPort, err = listen.TCP("--listen", n.listen); err != nil {
+		return err
+	}
+	n.onStop(func() { _ = n.publicPort.Close() }) // its server may have closed it
+	if n.adminPort, err = listen.Loopback("--admin-listen", n.adminListen); err != nil {
+		return err
+	}
+	n.onStop(func() { _ = n.adminPort.Close() })
+	n.publicURL, n.adminURL = listen.URL(n.publicPort), listen.URL(n.adminPort)
+	return nil
+}
+
+func (n *node) serve(context.Context) error {
+	operator := &admin.Server{Starter: n.starter(), Namespace: n.namespace, UI: n.uiURL, Store: n.db, Config: n.config.Load}
+	n.serveOn(n.adminPort, operator.Handler())
+
+	public := echo.New()
+	if n.receiver != nil {
+		n.receiver.Mount(public)
+	}
+	probe := func(path string, check func(context.Context) error) {
+		handle := func(c echo.Context) error {
+			if check(c.Request().Context()) != nil {
+				return c.String(http.StatusServiceUnavailable, "events cannot be stored now\n")
+			}
+			return c.String(http.StatusOK, "ok\n")
+		}
+		public.Match([]string{http.MethodGet, http.MethodHead}, path, handle)
+		public.Match([]string{http.MethodGet, http.MethodHead}, path+"/", handle)
+	}
+	probe("/healthz", func(context.Context) error { return nil })
+	probe("/readyz", n.ready)
+	n.serveOn(n.publicPort, public)
+	return nil
+}
+
+func (n *node) serveOn(port net.Listener, handler http.Handler) {
+	server := &http.Server{
+		Handler:           handler,
+		MaxHeaderBytes:    maxHeaders,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      2 * readTimeout,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := server.Serve(port); !errors.Is(err, http.ErrServerClosed) {
+			n.fail(fmt.Errorf("serving %s: %w", port.Addr(), err))
+		}
+	}()
+	n.onStop(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close() // those left were never acknowledged
+		}
+	})
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+
+	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/engine"
+	"github.com/perch/perch/internal/text"
+	"github.com/perch/perch/workflows"
+)
+
+// safeRetention outlasts Bird's retries and replays, which span about 4.4 days.
+const safeRetention = 7 * text.Day
+
+// openTemporal starts the embedded server if there is to be one, and makes a
+// client that has not yet connected.
+func (n *node) openTemporal(ctx context.Context) (err error) {
+	tuneSDK()
+	var options client.Options
+	if n.temporal != "" {
+		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
+			return usagef("reading the TEMPORAL_ settings: %w", err)
+		}
+		options.HostPort, options.Namespace = n.temporal, cmp.Or(options.Namespace, client.DefaultNamespace)
+	} else {
+		server, err := n.opts.Embedded(ctx, engine.Options{
+			Dir: n.dir.Path, Listen: n.temporalListen, UIListen: n.uiListen, Retention: n.retention, Logger: n.log,
+		})
+		if err != nil {
+			return err
+		}
+		n.undo = append(n.undo, server.Stop)
+		options.HostPort, options.Namespace, n.uiURL = server.Address, server.Namespace, server.UI
+	}
+	n.temporalAddress, n.namespace = options.HostPort, options.Namespace
+
+	// Notice within seconds that Temporal is back, however long it was away.
+	reconnect := backoff.DefaultConfig
+	reconnect.BaseDelay, reconnect.MaxDelay = 200*time.Millisecond, 2*time.Second
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}))
+	options.Logger = sdkLogger(n.log)
+	if n.client, err = client.NewLazyClient(options); err == nil {
+		n.onStop(n.client.Close)
+	}
+	return err
+}
+
+// unreachableError is a Temporal that may yet come up.
+type unreachableError struct{ error }
+
+// connect prepares Temporal and starts the worker. If Temporal is down, Perch
+// starts all the same and keeps trying.
+func (n *node) connect(ctx context.Context) error {
+	err := n.prepare(ctx)
+	if _, down := errors.AsType[unreachableError](err); !down {
+		return err
+	}
+	n.log.Warn("Temporal does not answer; waiting for it", "address", n.temporalAddress, "error", err)
+	n.background(func(ctx context.Context) {
+		for down := true; down; _, down = errors.AsType[unreachableError](err) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+				err = n.prepare(ctx)
+			}
+		}
+		if err == nil {
+			n.log.Info("connected to Temporal")
+		} else if ctx.Err() == nil {
+			n.fail(err)
+		}
+	})
+	return nil
+}
+
+func (n *node) prepare(ctx context.Context) error {
+	if err := n.checkNamespace(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	if err := workflows.RegisterSearchAttributes(ctx, n.client, n.namespace); err != nil {
+		return err
+	}
+	if n.worker != nil {
+		if err := n.worker.Start(); err != nil {
+			return err
+		}
+	}
+	n.connected.Store(true)
+	return nil
+}
+
+func (n *node) checkNamespace(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	described, err := n.client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: n.namespace})
+	_, missing := errors.AsType[*serviceerror.NamespaceNotFound](err)
+	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
+	switch {
+	case missing:
+		return fmt.Errorf("there is no namespace %[1]q in Temporal; create it with: temporal operator namespace create --namespace %[1]s --retention 30d", n.namespace)
+	case denied:
+		return fmt.Errorf("access to Temporal's namespace %q was refused; check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY: %w", n.namespace, err)
+	case err != nil:
+		return unreachableError{err}
+	}
+	if kept := described.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration(); kept < safeRetention {
+		n.log.Warn("the namespace's retention is under 7 days: a duplicate that comes after it is handled again", "retention", text.Duration(kept))
+	}
+	return nil
+}
+
+var errNotConnected = errors.New("not yet connected to Temporal")
+
+// Start implements receiver.Starter.
+func (n *node) Start(ctx context.Context, ev event.Event) error {
+	if !n.connected.Load() {
+		return errNotConnected
+	}
+	return n.starter().Start(ctx, ev)
+}
+
+func (n *node) starter() workflows.Starter {
+	return workflows.Starter{Client: n.client, TaskQueue: n.taskQueue}
+}
+
+// ready reports why an event that came now could not be stored.
+func (n *node) ready(ctx context.Context) error {
+	if !n.connected.Load() {
+		return errNotConnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err := n.client.CheckHealth(ctx, &client.CheckHealthRequest{})
+	return err
+}
