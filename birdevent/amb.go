@@ -20,6 +20,7 @@ type AMBMessage struct {
 	Locale            string     `json:"locale,omitempty"`
 	Content           AMBContent `json:"content"`
 	CreatedAt         Time       `json:"created_at"`
+	SentAt            Time       `json:"sent_at,omitzero"`
 	Cost              *Cost      `json:"cost"`
 	LastError         *Error     `json:"last_error,omitempty"`
 }

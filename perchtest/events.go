@@ -18,12 +18,6 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 var errNoEvents = errors.New("there must be at least one event")
 
-// arrival is an event, and the time since the one before.
-type arrival struct {
-	event.Event
-	after time.Duration
-}
-
 // receive makes of a case's event what the receiver would.
 func (s *Suite) receive(written Event, number int, at time.Time) (event.Event, error) {
 	source, err := s.config.Source(written.Source)

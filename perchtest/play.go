@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/perch/perch/activities"
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/outside"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/store"
@@ -58,15 +59,14 @@ func (s *Suite) Play(c Case) (result Result, err error) {
 }
 
 // admitted drops what the receiver would: duplicates, and what a source ignores.
-func (s *Suite) admitted(arrivals []arrival) (kept []arrival) {
-	seen, passed := map[string]bool{}, time.Duration(0)
+func (s *Suite) admitted(arrivals []event.Event) (kept []event.Event) {
+	seen := map[string]bool{}
 	for _, a := range arrivals {
-		passed += a.after
-		if ignore := s.config.Sources[a.Source].Ignore; seen[a.WorkflowID()] || ignore != nil && ignore(a.Event) {
+		if ignore := s.config.Sources[a.Source].Ignore; seen[a.WorkflowID()] || ignore != nil && ignore(a) {
 			continue
 		}
-		kept = append(kept, arrival{a.Event, passed})
-		seen[a.WorkflowID()], passed = true, 0
+		kept = append(kept, a)
+		seen[a.WorkflowID()] = true
 	}
 	return kept
 }
@@ -96,17 +96,17 @@ func (s *Suite) environment(w *world, db *store.Store) (*testsuite.TestWorkflowE
 	return env, nil
 }
 
-// deliver returns a workflow that stands in for the receiver. Its clock moves
-// only when nothing else can, so each event gets as far as it can before the next.
-func deliver(arrivals []arrival) func(workflow.Context) error {
+// deliver returns a workflow that stands in for the receiver. Each event gets
+// as far as it can before the next arrives.
+func deliver(arrivals []event.Event) func(workflow.Context) error {
 	return func(ctx workflow.Context) error {
 		var runs []workflow.Future
 		for _, a := range arrivals {
-			if err := workflow.Sleep(ctx, max(a.after, time.Microsecond)); err != nil {
+			if err := errors.Join(awaitIdle(ctx), workflow.Sleep(ctx, max(a.ReceivedAt.Sub(workflow.Now(ctx)), 0))); err != nil {
 				return err
 			}
 			named := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{WorkflowID: a.WorkflowID()})
-			runs = append(runs, workflow.ExecuteChildWorkflow(named, plan.WorkflowEvent, a.Event, plan.Body(a.Body)))
+			runs = append(runs, workflow.ExecuteChildWorkflow(named, plan.WorkflowEvent, a, plan.Body(a.Body)))
 		}
 		for _, run := range runs {
 			_ = run.Get(ctx, nil) // its report says what failed
@@ -115,7 +115,21 @@ func deliver(arrivals []arrival) func(workflow.Context) error {
 	}
 }
 
-func noteFailures(env *testsuite.TestWorkflowEnvironment, a arrival, failed map[string]string) error {
+// awaitIdle returns when no activity is running. Only then does the test
+// environment skip a timer; until then it lets the real time pass.
+//
+//workflowcheck:ignore
+func awaitIdle(ctx workflow.Context) error {
+	for tick := 200 * time.Microsecond; ; tick += time.Microsecond {
+		began := time.Now()
+		if err := workflow.Sleep(ctx, tick); err != nil || time.Since(began) < tick {
+			return err
+		}
+		time.Sleep(2 * time.Millisecond) // so that the case's clock barely moves
+	}
+}
+
+func noteFailures(env *testsuite.TestWorkflowEnvironment, a event.Event, failed map[string]string) error {
 	value, err := env.QueryWorkflowByID(a.WorkflowID(), plan.QueryReport)
 	if err != nil {
 		return err
@@ -130,9 +144,9 @@ func noteFailures(env *testsuite.TestWorkflowEnvironment, a arrival, failed map[
 	return err
 }
 
-func (s *Suite) noteStatus(db *store.Store, a arrival, statuses map[string]string) error {
+func (s *Suite) noteStatus(db *store.Store, a event.Event, statuses map[string]string) error {
 	source := s.config.Sources[a.Source]
-	ev, change, _ := source.Track(a.Event) // an error has failed the event
+	ev, change, _ := source.Track(a) // an error has failed the event
 	for _, key := range []string{ev.Resource, change.Parent} {
 		resource, err := db.Resource(context.Background(), ev.Source, key)
 		if err == nil {

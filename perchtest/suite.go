@@ -11,6 +11,7 @@ import (
 
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/internal/yamlfile"
 )
@@ -102,7 +103,7 @@ func (s *Suite) Check(c Case) error {
 }
 
 // prepare gives the case's events, and reports whatever in it fits no part of the config.
-func (s *Suite) prepare(c Case, report func(where string, err error)) (arrivals []arrival) {
+func (s *Suite) prepare(c Case, report func(where string, err error)) (arrivals []event.Event) {
 	var handlers, steps []string
 	for _, h := range s.config.Handlers {
 		handlers = append(handlers, h.Name)
@@ -132,7 +133,7 @@ func (s *Suite) prepare(c Case, report func(where string, err error)) (arrivals 
 		at = at.Add(written.After.Std())
 		ev, err := s.receive(written, i+1, at)
 		if report(fmt.Sprintf("events[%d]", i), err); err == nil {
-			arrivals = append(arrivals, arrival{ev, written.After.Std()})
+			arrivals = append(arrivals, ev)
 		}
 	}
 	return arrivals

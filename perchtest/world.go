@@ -38,10 +38,10 @@ type world struct {
 	calls []Call
 }
 
-func newWorld(s *Suite, replies map[string][]Reply, arrivals []arrival) *world {
+func newWorld(s *Suite, replies map[string][]Reply, arrivals []event.Event) *world {
 	w := &world{suite: s, events: map[string]event.Event{}, replies: replies, used: map[string]int{}}
 	for _, a := range arrivals {
-		w.events[a.WorkflowID()] = a.Event
+		w.events[a.WorkflowID()] = a
 	}
 	return w
 }

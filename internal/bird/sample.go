@@ -52,6 +52,7 @@ func (s sampler) value(field string, shape reflect.Type) string {
 	switch {
 	case strings.HasSuffix(example, "_"):
 		return fmt.Sprintf(`"%s%026d"`, example, s.serial)
+	case field == "sent_at" && family == "amb" && s.eventType != "amb.sent":
 	case example == "" && shape == reflect.TypeFor[birdevent.Time]():
 		encoded, _ := json.Marshal(s.at) // the year is in range
 		return string(encoded)

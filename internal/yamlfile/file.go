@@ -141,6 +141,7 @@ var (
 		{regexp.MustCompile(`^ *\x{a0}`), "the line is indented with a no-break space; YAML needs plain spaces"},
 		{regexp.MustCompile(`^[^#"']*[:\[,] *\*[^\w]*(\.|$)`), "a pattern that begins with * needs quotes"},
 		{regexp.MustCompile(`^[^#"']*[\[{][^"']*\$\{\{`), "inside [ ] or { }, a ${{ }} needs quotes around it"},
+		{regexp.MustCompile(`^[^#"']*[\[{][^"'\]}]*\?`), "inside [ ] or { }, a value that holds a ? needs quotes around it"},
 		{regexp.MustCompile(`^\s*(- )?\w+:\s+[^"'{\[#][^#]*: `), `a value that holds ": " needs quotes around it`},
 	}
 )

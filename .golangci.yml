@@ -1,0 +1,40 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - errorlint
+    - exhaustive
+    - gocritic
+    - gosec
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    gosec:
+      excludes:
+        - G104 # errcheck's job
+        - G304 # the paths that Perch opens are its operator's own
+    misspell:
+      ignore-rules: [cancelled]
+  exclusions:
+    presets:
+      - std-error-handling # Close and Print
+    rules:
+      # Tests run programs, hold made-up secrets and use seeded randomness.
+      - path: (_test\.go|internal/testenv/|bench/)
+        linters: [gosec]
+
+formatters:
+  enable: [gofmt, gci, goimports]
+  settings:
+    gci:
+      sections: [standard, default, localmodule]

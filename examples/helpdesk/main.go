@@ -1,0 +1,14 @@
+// Helpdesk is Perch with one function of its own, which turns inbound mail into tickets.
+package main
+
+import (
+	"github.com/perch/perch/activities"
+	"github.com/perch/perch/cli"
+	"github.com/perch/perch/embedded"
+)
+
+var funcs = activities.Funcs{"file-ticket": activities.Func(fileTicket)}
+
+func main() {
+	cli.Main(cli.Options{Embedded: embedded.Start, Funcs: funcs})
+}

@@ -1,0 +1,35 @@
+# Marks a contact as unsubscribed in a CRM that limits its callers, and that
+# answers 404 for an address it has never seen.
+sources:
+  bird:
+    scheme: bird
+    secrets: [env:BIRD_WEBHOOK_SECRET]
+
+destinations:
+  crm:
+    http:
+      url: env:CRM_URL
+      headers: {Authorization: Bearer env:CRM_TOKEN}
+    rate: 5/s
+    concurrency: 2
+
+handlers:
+  sync-unsubscribe:
+    on: [email.unsubscribed, email.list_unsubscribed]
+    steps:
+      - id: contact
+        http:
+          to: crm
+          method: GET
+          path: /contacts/by-email/${{ event.data.recipient }}
+          accept: [404]
+      - stop: steps.contact.status == 404 || steps.contact.json.unsubscribed
+      - id: update
+        http:
+          to: crm
+          method: PATCH
+          path: /contacts/${{ steps.contact.json.id }}
+          json:
+            unsubscribed: true
+            unsubscribed_at: ${{ event.time }}
+          retry_on: [409] # someone else is editing the contact

@@ -1,0 +1,39 @@
+package eventfile
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	_ "github.com/perch/perch/internal/testenv/seeded"
+)
+
+func TestBodiesKeepTheirBytesWhateverLiesBetween(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var want, got []string
+		source := ""
+		for _, fields := range rapid.SliceOfN(rapid.MapOf(rapid.String(), rapid.Int64()), 1, 5).Draw(t, "events") {
+			body, _ := json.MarshalIndent(fields, "", " ")
+			want = append(want, string(body))
+			source += rapid.StringMatching(`[ \t\r\n]{0,3}`).Draw(t, "space") + string(body)
+		}
+		bodies, err := parse("f", source)
+		for _, body := range bodies {
+			got = append(got, string(body))
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestABadFileGivesNoEventAndItsLine(t *testing.T) {
+	for source, want := range map[string]string{"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", " \n": "f holds no event"} {
+		if bodies, err := parse("f", source); bodies != nil || err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: %q, %v", source, bodies, err)
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package perchtest_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/perch/perch/perchtest"
+)
+
+// These cases hold the workflow and the activities to their documented behaviour.
+func TestHandlerBehaviour(t *testing.T) {
+	perchtest.Run(t, "testdata/cases.yaml", perchtest.Options{})
+}
+
+func TestACaseThatFitsNoConfigIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "cases.yaml")
+	if err := os.WriteFile(path, []byte("cases:\n- name: n\n  events: [{type: sms.snt}]\n  calls: [{step: order}]\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := perchtest.LoadCases(path, "testdata/perch.yaml", perchtest.Options{})
+	for _, want := range []string{`:3: cases[0].events[0]`, `did you mean "sms.sent"?`, `:4: cases[0].calls[0].step`, `did you mean "chase/order"?`} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %s in %v", want, err)
+		}
+	}
+}
+
+func ExampleSuite_Check() {
+	suite, err := perchtest.Load("../examples/unsubscribes/perch.yaml", perchtest.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(suite.Check(perchtest.Case{
+		Events:  []perchtest.Event{{Type: "email.unsubscribed"}},
+		Replies: map[string][]perchtest.Reply{"sync-unsubscribe/contact": {{JSON: json.RawMessage(`{"id":7,"unsubscribed":true}`)}}},
+		Calls: []perchtest.Call{
+			{Step: "sync-unsubscribe/contact", Path: "/contacts/by-email/ana@example.com"},
+			{Step: "sync-unsubscribe/update"},
+		},
+	}))
+	// Output:
+	// sync-unsubscribe/contact for msg_1: path
+	//   want  "/contacts/by-email/ana@example.com"
+	//   got   "/contacts/by-email/customer@example.com"
+	// missing call     {"step":"sync-unsubscribe/update"}
+}
