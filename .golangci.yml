@@ -19,6 +19,8 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    gocritic:
+      disabled-checks: [mapKey] # tests mean their stray spaces
     gosec:
       excludes:
         - G104 # errcheck's job

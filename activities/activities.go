@@ -42,6 +42,10 @@ type Options struct {
 	// runs on the workflow's own queue, and no destination may have a rate or a
 	// concurrency. Package worker sets it, and listens on those queues.
 	Queue func(destination string) string
+	// StartedUntil is for a process whose receiver has a buffer in front of
+	// Temporal. It gives a time before which every accepted event has been
+	// started. No wait times out until that has passed its deadline.
+	StartedUntil func(context.Context) (time.Time, error)
 	// DataConverter is the client's, if that is not the SDK's default.
 	DataConverter converter.DataConverter
 	// Logger gets failed attempts. Nil means [slog.Default].
@@ -96,6 +100,7 @@ func (a *Activities) Register(r Registry) {
 	r.RegisterActivityWithOptions(a.goStep, named(plan.ActivityGo))
 	r.RegisterActivityWithOptions(a.look, named(plan.ActivityLook))
 	r.RegisterActivityWithOptions(a.readStatus, named(plan.ActivityStatus))
+	r.RegisterActivityWithOptions(a.inspect, named(plan.ActivityInspect))
 }
 
 // Close ends the connections to destinations. It leaves the store open.

@@ -69,7 +69,7 @@ func (a *Activities) fail(at *attempt, f *fault) error {
 		Pause:    plan.Duration(max(f.retryAfter, at.Step.Retry.Pause(at.number))),
 	}
 	// Attempts 1, 2, 4, 8 and so on: an outage is seen, and fills no disk.
-	if !f.permanent && bits.OnesCount(uint(at.number)) == 1 { //nolint:gosec // counts from 1
+	if !f.permanent && bits.OnesCount(uint(at.number)) == 1 {
 		a.opts.Logger.Warn("attempt failed", "event", at.Event.WorkflowID(), "handler", at.Handler, "step", at.Step.ID, "attempt", at.number, "error", failure.Message)
 	}
 	return temporalError(failure, f.permanent)

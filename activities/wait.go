@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -63,6 +64,14 @@ func (a *Activities) lookOnce(ctx context.Context, task plan.Task, body converte
 // caughtUp holds back a timeout while an event that came in time may still be
 // on its way into the timeline, as after an outage.
 func (a *Activities) caughtUp(ctx context.Context, wait store.Wait) error {
+	if a.opts.StartedUntil != nil {
+		if until, err := a.opts.StartedUntil(ctx); err != nil || until.Before(wait.Deadline) {
+			return cmp.Or(err, errors.New("events that came before the deadline are still in the spool"))
+		}
+	}
+	if spool, err := a.opts.Store.SpoolBehind(ctx, wait.Deadline); err != nil || spool != "" {
+		return cmp.Or(err, fmt.Errorf("events that came before the deadline may still be in the spool %s", spool))
+	}
 	underway, err := a.world(ctx).Underway(ctx, wait.Source, wait.Resource, wait.Deadline)
 	if err != nil {
 		return fmt.Errorf("looking for events that came before the deadline: %w", err)

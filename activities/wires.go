@@ -42,7 +42,7 @@ func newWires(a *Activities) *wires {
 }
 
 func (w *wires) Send(_ plan.Task, _ string, req *http.Request) (*http.Response, error) {
-	return w.client.Do(req) //nolint:gosec // the host is the configured destination's
+	return w.client.Do(req)
 }
 
 func (*wires) Call(task plan.Task, _ json.RawMessage, fn func() (json.RawMessage, error)) (json.RawMessage, error) {

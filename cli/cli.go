@@ -93,7 +93,7 @@ and runs your handlers for it with retries. A duplicate starts no new work.`,
 	}{
 		{"Run:", []*cobra.Command{serveCommand(opts), demoCommand(opts), sendCommand()}},
 		{"Write handlers:", []*cobra.Command{initCommand(), checkCommand(opts), explainCommand(), testCommand(opts), schemaCommand()}},
-		{"Operate:", []*cobra.Command{eventsCommand(), statusCommand()}},
+		{"Operate:", []*cobra.Command{eventsCommand(), statusCommand(), birdCommand(), doctorCommand(opts), secretsCommand(), verifyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

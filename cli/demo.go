@@ -51,14 +51,14 @@ func runDemo(ctx context.Context, opts Options, exit bool) (err error) {
 	n, err := startNode(ctx, opts, settings{
 		listen: anyPort, adminListen: anyPort, temporalListen: anyPort, uiListen: anyPort,
 		data: dir, role: "all", taskQueue: worker.DefaultTaskQueue, retention: 30 * text.Day,
-		forward: app.URL, config: configFlag{ignored: true}, logLevel: "error",
+		forward: app.URL, config: configFlag{ignored: true}, logLevel: "error", spooling: "off",
 	})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, n.stop()) }()
 	var errs [3]error
-	d.bird, errs[0] = newSender(n.publicURL+"/webhooks/bird", n.secret)
+	d.bird, errs[0] = newSender(n.publicURL+"/webhooks/bird", n.Config().Sources["bird"].Secrets[0].Reveal())
 	d.forger, errs[1] = newSender(n.publicURL+"/webhooks/bird", scheme.NewSecret())
 	d.admin, errs[2] = admin.NewClient(n.adminURL)
 	if err := errors.Join(errs[:]...); err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -77,6 +78,9 @@ func listCommand() *cobra.Command {
 				events = append(events, ev)
 			}
 			slices.SortStableFunc(events, func(a, b admin.Event) int { return b.ReceivedAt.Compare(a.ReceivedAt) })
+			if !to.json {
+				defer saySpooled(cmd.Context(), c)
+			}
 			return printEvents(events, to.json)
 		},
 	}
@@ -87,14 +91,16 @@ func listCommand() *cobra.Command {
 	return cmd
 }
 
+func saySpooled(ctx context.Context, c *admin.Client) {
+	if info, err := c.Info(ctx); err == nil && info.Spool != nil && info.Spool.Depth > 0 {
+		say("The spool holds %s more, not yet started.", count(int(info.Spool.Depth), "event"))
+	}
+}
+
 func printEvents(events []admin.Event, asJSON bool) error {
 	switch {
 	case asJSON:
-		for _, ev := range events {
-			if err := printJSON(ev); err != nil {
-				return err
-			}
-		}
+		return printLines(events)
 	case len(events) == 0:
 		say("No events match.")
 	default:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -67,6 +68,21 @@ func (duration) Type() string     { return "duration" }
 func (d duration) Set(s string) (err error) {
 	*d.into, err = text.ParseDuration(s)
 	return err
+}
+
+// size is a flag that takes bytes, as in 512MiB.
+type size struct{ into *int64 }
+
+func (s size) String() string { return humanize.IBytes(uint64(max(*s.into, 0))) }
+func (size) Type() string     { return "size" }
+
+func (s size) Set(written string) error {
+	bytes, err := humanize.ParseBytes(written)
+	if err != nil || bytes == 0 || bytes > 1<<50 {
+		return fmt.Errorf("%q is not a size such as 512MiB", written)
+	}
+	*s.into = int64(bytes)
+	return nil
 }
 
 // choice is a flag that takes one of a few words.
@@ -132,8 +148,12 @@ type remote struct {
 }
 
 func (r *remote) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&r.address, "admin", "http://"+defaultAdmin, "the `URL` of the running Perch's admin port")
+	r.addAddressTo(cmd)
 	cmd.Flags().BoolVar(&r.json, "json", false, "print JSON")
+}
+
+func (r *remote) addAddressTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&r.address, "admin", "http://"+defaultAdmin, "the `URL` of the running Perch's admin port")
 	fromEnvironment(cmd, "admin")
 }
 

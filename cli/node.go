@@ -17,7 +17,9 @@ import (
 
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/admin"
 	"github.com/perch/perch/internal/datadir"
+	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/receiver"
 	"github.com/perch/perch/worker"
@@ -29,11 +31,15 @@ type node struct {
 	opts Options
 	log  *slog.Logger
 
-	config  atomic.Pointer[config.Config]
-	watcher *config.Watcher // nil without a config file
+	config      atomic.Pointer[config.Config]
+	watcher     *config.Watcher
+	reloading   sync.Mutex
+	configError error
 
 	dir      *datadir.Dir // nil unless something needs it
 	db       *store.Store // nil if there is none
+	spool    *spool.Spool // nil if there is none
+	intake   admin.Intake
 	client   client.Client
 	worker   *worker.Worker     // nil in the receiver role
 	receiver *receiver.Receiver // nil in the worker role
@@ -41,7 +47,7 @@ type node struct {
 	publicPort, adminPort      net.Listener
 	publicURL, adminURL, uiURL string
 	temporalAddress, namespace string
-	devSecretFile              string
+	secretFile                 string
 
 	// connected is set once Temporal has been reached and prepared.
 	connected atomic.Bool
@@ -56,7 +62,7 @@ func startNode(ctx context.Context, opts Options, s settings) (*node, error) {
 	}
 	n := &node{settings: s, opts: opts, log: newLogger(s.logLevel, s.logFormat), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
-		n.loadConfig, n.claimData, n.openPorts, n.openStore, n.openTemporal, n.assemble, n.connect, n.watchConfig, n.serve,
+		n.loadConfig, n.claimData, n.openPorts, n.openStore, n.openSpool, n.openTemporal, n.assemble, n.connect, n.drainSpool, n.watchConfig, n.serve,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.stop())
@@ -152,7 +158,7 @@ func (n *node) openStore(ctx context.Context) (err error) {
 
 // tuneSDK sets what the SDK keeps for the whole process.
 var tuneSDK = sync.OnceFunc(func() {
-	sdkworker.SetBinaryChecksum("perch-" + version()) //nolint:staticcheck // or it hashes the whole binary at each start
+	sdkworker.SetBinaryChecksum("perch-" + version()) // or it hashes the whole binary at each start
 	sdkworker.SetStickyWorkflowCacheSize(1000)
 })
 
@@ -160,9 +166,13 @@ var tuneSDK = sync.OnceFunc(func() {
 func (n *node) assemble(context.Context) (err error) {
 	cfg := n.config.Load()
 	if n.role != "receiver" {
+		steps := activities.Options{Config: cfg, Funcs: n.opts.Funcs, Store: n.db, Retention: n.retention, Logger: n.log}
+		if n.spool != nil {
+			steps.StartedUntil = n.spool.ClearUntil
+		}
 		n.worker, err = worker.New(n.client, worker.Options{
 			TaskQueue:  n.taskQueue,
-			Activities: activities.Options{Config: cfg, Funcs: n.opts.Funcs, Store: n.db, Retention: n.retention, Logger: n.log},
+			Activities: steps,
 			Register: func(r sdkworker.Registry) {
 				for name, fn := range n.opts.Workflows {
 					r.RegisterWorkflowWithOptions(fn, workflow.RegisterOptions{Name: name})
@@ -178,7 +188,11 @@ func (n *node) assemble(context.Context) (err error) {
 		n.onStop(n.worker.Stop)
 	}
 	if n.role != "worker" {
-		n.receiver, err = receiver.New(receiver.Options{Starter: n, Sources: cfg.ReceiverSources(), Logger: n.log})
+		door := receiver.Options{Starter: n, Sources: cfg.ReceiverSources(), Logger: n.log, Observe: n.intake.Observe}
+		if n.spooling == "on" {
+			door.Starter = n.spool
+		}
+		n.receiver, err = receiver.New(door)
 	}
 	return err
 }

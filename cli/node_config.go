@@ -8,19 +8,20 @@ import (
 	"syscall"
 
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/datadir"
 )
 
-func (n *node) loadConfig(context.Context) error {
-	path := n.settings.config.path()
-	if path == "" {
-		return n.configFromFlags()
-	}
+func (n *node) loadConfig(context.Context) (err error) {
 	opts := n.opts.configOptions()
 	opts.NoStore = n.store == "none"
 	if n.role == "receiver" { // the workers' business
 		opts = config.Options{}
 	}
-	n.watcher = config.NewWatcher(path, opts)
+	if path := n.settings.config.path(); path != "" {
+		n.watcher = config.NewWatcher(path, opts)
+	} else if n.watcher, err = n.configFromFlags(opts); err != nil {
+		return err
+	}
 	cfg, err := n.watcher.Load()
 	if err == nil {
 		n.adopt(cfg)
@@ -28,21 +29,23 @@ func (n *node) loadConfig(context.Context) error {
 	return usage(err)
 }
 
-func (n *node) configFromFlags() (err error) {
+func (n *node) configFromFlags(opts config.Options) (*config.Watcher, error) {
+	secrets := n.secret
 	if !n.hasSecret {
 		if err := n.openData(); err != nil {
-			return err
+			return nil, err
 		}
-		if n.secret, n.devSecretFile, err = n.dir.DevSecret(); err != nil {
-			return err
+		if err := n.dir.EnsureSecret(); err != nil {
+			return nil, err
 		}
+		n.secretFile = datadir.SecretFile(n.dir.Path)
+		secrets = "file:" + n.secretFile
 	}
-	if strings.TrimSpace(n.secret) == "" {
-		return usagef("PERCH_SECRET is empty; set it to the endpoint's secret, which looks like whsec_ followed by base64, or unset it to get one for development")
+	if strings.TrimSpace(secrets) == "" {
+		return nil, usagef("PERCH_SECRET is empty; set it to the endpoint's secret, which looks like whsec_ followed by base64, or unset it to get one for development")
 	}
-	cfg, err := config.Forward(strings.Fields(n.secret), n.forward, n.forwardSecret)
-	n.config.Store(cfg)
-	return usage(err)
+	watcher, err := config.Forward(secrets, n.forward, n.forwardSecret, opts)
+	return watcher, usage(err)
 }
 
 func (n *node) adopt(cfg *config.Config) {
@@ -52,24 +55,37 @@ func (n *node) adopt(cfg *config.Config) {
 	}
 }
 
-// watchConfig reloads on SIGHUP and on a change to a file. Without a config
-// file it still takes the signal, which would otherwise end the process.
+// watchConfig reloads on SIGHUP and on a change to a file.
 func (n *node) watchConfig(context.Context) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	if n.watcher == nil {
-		return nil
-	}
 	n.background(func(ctx context.Context) {
 		for n.watcher.Wait(ctx, hangups) {
-			if err := n.reload(); err != nil {
-				n.log.Error("the config was not reloaded; the old one is still serving", "error", err)
-			} else {
-				n.log.Info("config reloaded")
-			}
+			n.Reload()
 		}
 	})
 	return nil
+}
+
+// Config is the one now serving.
+func (n *node) Config() *config.Config { return n.config.Load() }
+
+// ConfigError is why the latest reload failed.
+func (n *node) ConfigError() error {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	return n.configError
+}
+
+// Reload leaves the old config serving if the new one is broken.
+func (n *node) Reload() {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	if n.configError = n.reload(); n.configError != nil {
+		n.log.Error("the config was not reloaded; the old one is still serving", "error", n.configError)
+	} else {
+		n.log.Info("config reloaded")
+	}
 }
 
 // reload gives the config to the worker first, so that no event arrives for a

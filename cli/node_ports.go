@@ -39,7 +39,10 @@ func (n *node) openPorts(context.Context) (err error) {
 }
 
 func (n *node) serve(context.Context) error {
-	operator := &admin.Server{Starter: n.starter(), Namespace: n.namespace, UI: n.uiURL, Store: n.db, Config: n.config.Load}
+	operator := &admin.Server{Starter: n.starter(), Namespace: n.namespace, UI: n.uiURL, Store: n.db, Spool: n.spool, Intake: &n.intake, Node: n}
+	if n.dir != nil {
+		operator.Data = n.dir.Path
+	}
 	n.serveOn(n.adminPort, operator.Handler())
 
 	public := echo.New()
@@ -57,7 +60,7 @@ func (n *node) serve(context.Context) error {
 		public.Match([]string{http.MethodGet, http.MethodHead}, path+"/", handle)
 	}
 	probe("/healthz", func(context.Context) error { return nil })
-	probe("/readyz", n.ready)
+	probe("/readyz", n.Ready)
 	n.serveOn(n.publicPort, public)
 	return nil
 }

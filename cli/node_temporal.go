@@ -138,8 +138,11 @@ func (n *node) starter() workflows.Starter {
 	return workflows.Starter{Client: n.client, TaskQueue: n.taskQueue}
 }
 
-// ready reports why an event that came now could not be stored.
-func (n *node) ready(ctx context.Context) error {
+// Ready reports why an event that came now could not be stored.
+func (n *node) Ready(ctx context.Context) error {
+	if n.spooling == "on" {
+		return n.spool.Ready()
+	}
 	if !n.connected.Load() {
 		return errNotConnected
 	}

@@ -54,6 +54,15 @@ func printJSON[T any](value T) error {
 	return err
 }
 
+func printLines[T any](values []T) error {
+	for _, value := range values {
+		if err := printJSON(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 var escapeControls = func() *strings.Replacer {
 	var pairs []string
 	for r := rune(0x7f); r <= 0x9f; r++ {

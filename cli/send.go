@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	mathrand "math/rand/v2"
 	"net/url"
 	"os"
@@ -22,17 +21,16 @@ import (
 	"github.com/perch/perch/birdevent"
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/bird"
-	"github.com/perch/perch/internal/datadir"
 	"github.com/perch/perch/internal/eventfile"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/scheme"
 )
 
 type sendFlags struct {
-	url, source, secret, data, id string
-	config                        configFlag
-	repeat, concurrency           int
-	shuffle, forge, json          bool
+	localFlags
+	url, id              string
+	repeat, concurrency  int
+	shuffle, forge, json bool
 }
 
 func sendCommand() *cobra.Command {
@@ -67,11 +65,8 @@ secret in the data folder. It fails if any request is refused.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.url, "url", defaultURL, "the receiver's `URL`; one with no path gets /webhooks/<source>")
-	flags.StringVar(&f.secret, "secret", "", "the signing `secret`")
-	flags.StringVar(&f.data, "data", defaultData, "the data `folder` that holds the development secret")
 	fromEnvironment(cmd)
-	f.config.addTo(cmd)
-	flags.StringVar(&f.source, "source", "", "the `source` to send to (default: the only one, or bird)")
+	f.addTo(cmd)
 	flags.StringVar(&f.id, "id", "", "the webhook-id; several events get `ID`-1, ID-2 and so on (default: random)")
 	flags.IntVar(&f.repeat, "repeat", 1, "send each event this many times, under one id")
 	flags.BoolVar(&f.shuffle, "shuffle", false, "send in random order")
@@ -106,23 +101,13 @@ func (f *sendFlags) findSecret() (string, error) {
 		return scheme.NewSecret(), nil
 	case len(given) > 0:
 		return given[0], nil
-	case f.config.path() != "":
-		cfg, err := f.config.load(config.Options{OnlySources: true})
-		if err != nil {
-			return "", err
-		}
-		source, err := cfg.Source(f.source)
-		if err != nil {
-			return "", err
-		}
-		f.source = source.Name
-		return source.Secrets[0].Reveal(), nil
 	}
-	secret, err := datadir.ReadDevSecret(f.data)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.New("there is no secret to sign with; set PERCH_SECRET, or run this in the folder where `perch serve` runs")
+	source, err := f.loadSource(config.Options{})
+	if err != nil {
+		return "", err
 	}
-	return secret, err
+	f.source = source.Name
+	return source.Secrets[0].Reveal(), nil
 }
 
 func (f *sendFlags) deliveries(args []string) (all []delivery, err error) {

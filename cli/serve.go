@@ -21,14 +21,15 @@ type settings struct {
 	listen, adminListen, temporalListen, uiListen string
 	data, temporal, role, taskQueue, store        string
 	secret, forward, forwardSecret                string
-	logLevel, logFormat                           string
+	logLevel, logFormat, spooling                 string
 	config                                        configFlag
 	retention                                     time.Duration
+	spoolSize                                     int64
 	hasSecret                                     bool
 }
 
 func serveCommand(opts Options) *cobra.Command {
-	s := settings{retention: 30 * text.Day}
+	s := settings{retention: 30 * text.Day, spoolSize: 1 << 30}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Receive webhooks and run their handlers",
@@ -67,6 +68,9 @@ SIGHUP, or a change to the config or a secret file, reloads. SIGTERM drains.`,
 	choiceFlag(cmd, &s.role, "role", "what this process does", "all", "receiver", "worker")
 	flags.StringVar(&s.taskQueue, "task-queue", worker.DefaultTaskQueue, "the Temporal task `queue`")
 	flags.StringVar(&s.store, "store", "", "where statuses and waits are kept: sqlite, none or a postgres:// `URL` (default sqlite, or none with --temporal)")
+	flags.Var(choice{&s.spooling, []string{"on", "off"}}, "spool", "keep events in the data folder while Temporal is busy or away (default on, or off with --temporal)")
+	complete(cmd, "spool", "on", "off")
+	flags.Var(size{&s.spoolSize}, "spool-size", "the most that the spool holds; past it, senders get 503")
 	choiceFlag(cmd, &s.logLevel, "log-level", "the least that is logged", "info", "debug", "warn", "error")
 	choiceFlag(cmd, &s.logFormat, "log-format", "the form of log lines", "text", "json")
 	fromEnvironment(cmd)
@@ -77,9 +81,12 @@ SIGHUP, or a change to the config or a secret file, reloads. SIGTERM drains.`,
 // settle fills in the defaults that depend on other flags, and refuses what cannot work.
 func (s *settings) settle(opts Options) error {
 	if s.temporal != "" {
-		s.store = cmp.Or(s.store, "none")
+		s.store, s.spooling = cmp.Or(s.store, "none"), cmp.Or(s.spooling, "off")
 	}
-	s.store = cmp.Or(s.store, "sqlite")
+	s.store, s.spooling = cmp.Or(s.store, "sqlite"), cmp.Or(s.spooling, "on")
+	if s.role == "worker" {
+		s.spooling = "off"
+	}
 	switch {
 	case s.temporal == "" && opts.Embedded == nil:
 		return errors.New("this program has no embedded Temporal; name an existing one with --temporal")
@@ -117,8 +124,8 @@ func (n *node) announce() {
 	if n.dir != nil {
 		t.row("  Data", n.dir.Path)
 	}
-	if n.devSecretFile != "" {
-		t.row("  Secret", "PERCH_SECRET is not set, so a development secret is in use: "+n.devSecretFile)
+	if n.secretFile != "" && cfg.Sources["bird"].Endpoint.Name == "" {
+		t.row("  Secret", "PERCH_SECRET is not set, so a development secret is in use: "+n.secretFile)
 	}
 	if len(cfg.Handlers) == 0 {
 		t.row("  Handlers", "none, so events are only kept; add --forward URL, or write a config with `perch init`")
@@ -135,7 +142,7 @@ func (n *node) announce() {
 		needed      bool
 	}{
 		{&send, "url", n.publicURL, n.publicURL != defaultURL},
-		{&send, "data", n.data, n.devSecretFile != "" && n.data != defaultData},
+		{&send, "data", n.data, n.secretFile != "" && n.data != defaultData},
 		{&send, "config", n.settings.config.named, n.settings.config.named != ""},
 		{&send, "source", sources[0], len(sources) > 1},
 		{&list, "admin", n.adminURL, n.adminURL != "http://"+defaultAdmin},

@@ -41,6 +41,9 @@ type Options struct {
 	NoSecrets bool
 	// OnlySources leaves out destinations and handlers, and so needs none of their secrets.
 	OnlySources bool
+	// Unconnected lets a source's signing secrets be missing, as they are before
+	// its endpoint exists. The config is then not fit for serving.
+	Unconnected bool
 	// NoStore refuses what needs a store: wait, once and resource.
 	NoStore bool
 	// Funcs, unless nil, lists the only functions that go steps may name.

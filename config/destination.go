@@ -124,14 +124,14 @@ func isCredentialHeader(name string) bool {
 }
 
 func (l *loader) loadBird(path string, d *Destination, section *birdSection) {
-	account := l.loadBirdAccount(path, *section)
+	account := l.loadBirdAccount(path, "url", *section)
 	d.Kind, d.URL = Bird, newSecret(account.URL)
 	for name := range account.Header() {
 		d.Headers[name] = newSecret(account.Header().Get(name))
 	}
 }
 
-func (l *loader) loadBirdAccount(path string, section birdSection) bird.Account {
+func (l *loader) loadBirdAccount(path, urlKey string, section birdSection) bird.Account {
 	key, err := l.secrets.read(section.APIKey, "bk_us1_standin")
 	if err != nil {
 		l.Check(path+".api_key", err)
@@ -140,7 +140,7 @@ func (l *loader) loadBirdAccount(path string, section birdSection) bird.Account 
 	l.secrets.hide(key)
 	var override string
 	if section.URL != "" {
-		override = cmp.Or(l.loadURL(path+".url", section.URL, "https", "http").Reveal(), "invalid")
+		override = cmp.Or(l.loadURL(path+"."+urlKey, section.URL, "https", "http").Reveal(), "invalid")
 	}
 	account, err := bird.NewAccount(key, section.WorkspaceID, override)
 	l.Check(path+".api_key", err)

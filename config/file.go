@@ -39,6 +39,19 @@ type sourceSection struct {
 	Ignore string `json:"ignore,omitempty"`
 	// Resource says what this source's events are about, so that Perch keeps timelines and statuses. Bird needs none.
 	Resource *resourceSection `json:"resource,omitempty"`
+
+	// APIKey is a Bird API key, as env:NAME or file:PATH. With one, `perch bird` manages the endpoint and a watchdog checks on it.
+	APIKey string `json:"api_key,omitempty"`
+	// WorkspaceID is needed with an organization key, one that begins bm_.
+	WorkspaceID string `json:"workspace_id,omitempty"`
+	// APIURL replaces the host of the key's region.
+	APIURL string `json:"api_url,omitempty"`
+	// Endpoint is the id or URL of the endpoint at Bird. The default is the one that was connected, or else the only one with this source's path.
+	Endpoint string `json:"endpoint,omitempty"`
+	// WatchEvery is how often the watchdog checks the endpoint. The default is 5m.
+	WatchEvery plan.Duration `json:"watch_every,omitempty"`
+	// AutoReplay has the watchdog ask Bird for the events that an outage missed.
+	AutoReplay bool `json:"auto_replay,omitempty"`
 }
 
 // How to find an event's resource and status.

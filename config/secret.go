@@ -9,14 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/perch/perch/internal/secretfile"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/scheme"
 )
 
 const (
-	mask          = "[redacted]"
-	maxSecretFile = 64 << 10
+	mask = "[redacted]"
 	// minRedacted keeps a short value, such as "eu", from masking innocent text.
 	minRedacted = 6
 	// standInSecret is the secret of a config that is loaded without its own.
@@ -47,6 +48,8 @@ type secrets struct {
 	standIns bool
 	files    map[string]string // the content of each file read, by path
 	signers  map[string]*scheme.Signer
+	// nextRetirement is when the config must be loaded again, or zero.
+	nextRetirement time.Time
 
 	whole, parts        []string
 	hideWhole, hideBoth *strings.Replacer
@@ -57,6 +60,11 @@ func newSecrets(dir string, standIns bool) *secrets {
 }
 
 func isReference(s string) bool { return strings.HasPrefix(s, "env:") || strings.HasPrefix(s, "file:") }
+
+func variableOf(reference string) (name string, ok bool) {
+	name, ok = strings.CutPrefix(reference, "env:")
+	return strings.TrimSpace(name), ok
+}
 
 // path is the file that a reference names, or "".
 func (s *secrets) path(reference string) string {
@@ -81,12 +89,12 @@ func (s *secrets) read(reference, standIn string) (string, error) {
 	var value string
 	if path := s.path(reference); path != "" {
 		var err error
-		value, err = text.ReadFile(path, maxSecretFile)
+		value, err = text.ReadFile(path, secretfile.MaxSize)
 		if s.files[path] = value; err != nil {
 			return "", err
 		}
 	} else {
-		name := strings.TrimSpace(strings.TrimPrefix(reference, "env:"))
+		name, _ := variableOf(reference)
 		var set bool
 		if value, set = os.LookupEnv(name); !set {
 			return "", fmt.Errorf("the environment variable %s is not set", name)
@@ -96,19 +104,6 @@ func (s *secrets) read(reference, standIn string) (string, error) {
 		return "", fmt.Errorf("%s is empty", reference)
 	}
 	return value, nil
-}
-
-// signer reads a signing secret. Of several, the first signs.
-func (s *secrets) signer(reference string) (*scheme.Signer, error) {
-	value, err := s.read(reference, standInSecret)
-	if err != nil {
-		return nil, err
-	}
-	if all := strings.Fields(value); len(all) > 0 {
-		value = all[0]
-	}
-	s.hide(value)
-	return scheme.NewSigner(value)
 }
 
 // hide has a credential masked wherever a destination might repeat it.

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/expr"
 	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/secretfile"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/receiver"
 	"github.com/perch/perch/scheme"
@@ -21,8 +21,15 @@ type Source struct {
 	receiver.Source
 	// SchemeName is the scheme as the config names it.
 	SchemeName string
-	// Secrets are in the order written.
+	// Secrets are in the order written, without those that have retired.
 	Secrets []Secret
+	// SecretFile and SecretVariable are the first file and the first variable
+	// that secrets are read from, if any.
+	SecretFile, SecretVariable string
+	// Notes are what the source's secret files say of its secrets.
+	Notes []secretfile.Note
+	// Endpoint is for the scheme bird.
+	Endpoint Endpoint
 
 	resource *resourceSection
 }
@@ -55,6 +62,7 @@ func (l *loader) loadSource(path, name string, section sourceSection) *Source {
 		l.Errorf(path+".max_body", "the most is 1MiB, because the body is kept in workflow history")
 	}
 	l.loadScheme(path, source, section)
+	l.loadEndpoint(path, source, section)
 	if section.Ignore != "" {
 		l.Check(path+".ignore", new(expr.Checker).Condition(section.Ignore))
 		source.Ignore = func(ev event.Event) bool {
@@ -66,32 +74,6 @@ func (l *loader) loadSource(path, name string, section sourceSection) *Source {
 		l.checkResource(path+".resource", section.Resource)
 	}
 	return source
-}
-
-func (l *loader) loadScheme(path string, source *Source, section sourceSection) {
-	if !slices.Contains(scheme.Names(), section.Scheme) {
-		l.Errorf(path+".scheme", "%q is not a scheme%s", section.Scheme, text.Hint(section.Scheme, scheme.Names()))
-		return
-	}
-	var values []string
-	for i, reference := range section.Secrets {
-		value, err := l.secrets.read(reference, standInSecret)
-		if err == nil {
-			_, err = scheme.New(section.Scheme, scheme.Options{Secrets: strings.Fields(value)})
-		}
-		if err != nil {
-			l.Check(fmt.Sprintf("%s.secrets[%d]", path, i), err)
-			return
-		}
-		values = append(values, strings.Fields(value)...)
-	}
-	for _, value := range values {
-		l.secrets.hide(value)
-		source.Secrets = append(source.Secrets, newSecret(value))
-	}
-	var err error
-	source.Scheme, err = scheme.New(section.Scheme, scheme.Options{Secrets: values})
-	l.Check(path+".secrets", err)
 }
 
 func (l *loader) checkResource(path string, section *resourceSection) {

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
+	"github.com/perch/perch/internal/secretfile"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/internal/yamlfile"
 )
@@ -16,11 +18,12 @@ import (
 const pollInterval = 400 * time.Millisecond
 
 // Watcher loads a config, and again when it or one of its secret files changes.
-// It is not safe for concurrent use.
 type Watcher struct {
 	path  string
+	fixed string // the config itself, if it is in no file
 	opts  Options
-	files map[string]string // as the last load saw them, by path
+
+	last atomic.Pointer[secrets] // what the last load read
 }
 
 // NewWatcher returns a watcher that has loaded nothing yet.
@@ -30,21 +33,25 @@ func NewWatcher(path string, opts Options) *Watcher {
 
 // Load is [Load], and notes which files to watch.
 func (w *Watcher) Load() (*Config, error) {
-	secrets := newSecrets(filepath.Dir(w.path), w.opts.NoSecrets)
-	source, err := text.ReadFile(w.path, yamlfile.MaxSize)
-	w.files = secrets.files
-	if w.files[w.path] = source; err != nil {
-		return nil, err
+	read, source := newSecrets(filepath.Dir(w.path), w.opts.NoSecrets), w.fixed
+	defer w.last.Store(read)
+	if source == "" {
+		var err error
+		source, err = text.ReadFile(w.path, yamlfile.MaxSize)
+		if read.files[w.path] = source; err != nil {
+			return nil, err
+		}
 	}
-	return parse(w.path, source, w.opts, secrets)
+	return parse(w.path, source, w.opts, read)
 }
 
 // Wait returns true when it is time to load again: the files have changed and
-// then kept still, or a signal has come. It returns false when ctx ends.
+// then kept still, a secret has retired, or a signal has come. It returns false
+// when ctx ends. Call it only after [Watcher.Load].
 func (w *Watcher) Wait(ctx context.Context, signals <-chan os.Signal) bool {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	for before := w.files; ; {
+	for before := w.last.Load().files; ; {
 		select {
 		case <-ctx.Done():
 			return false
@@ -52,15 +59,16 @@ func (w *Watcher) Wait(ctx context.Context, signals <-chan os.Signal) bool {
 			return true
 		case <-ticker.C:
 		}
-		now := map[string]string{}
-		for path := range w.files {
-			limit := int64(maxSecretFile)
+		last, now := w.last.Load(), map[string]string{}
+		for path := range last.files {
+			limit := int64(secretfile.MaxSize)
 			if path == w.path {
 				limit = yamlfile.MaxSize
 			}
 			now[path], _ = text.ReadFile(path, limit) // the next load reports why
 		}
-		if !maps.Equal(now, w.files) && maps.Equal(now, before) {
+		retired := !last.nextRetirement.IsZero() && time.Now().After(last.nextRetirement)
+		if retired || !maps.Equal(now, last.files) && maps.Equal(now, before) {
 			return true
 		}
 		before = now

@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -14,7 +16,11 @@ import (
 	"github.com/perch/perch/internal/testenv/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more can run at once than there are processors.
+	_ = flag.Set("test.parallel", fmt.Sprint(runtime.NumCPU()+2))
+	rig.Main(m)
+}
 
 // bird begins a config whose one source has the rig's secret.
 const bird = `

@@ -49,12 +49,16 @@ type Options struct {
 	Sources []Source
 	// Logger gets the cause of each refusal. Nil means [slog.Default].
 	Logger *slog.Logger
+	// Observe, unless nil, hears what became of each event and each refused
+	// request. It is called before the answer, so it must be quick.
+	Observe func(Outcome)
 }
 
 // Receiver answers senders. Mount it in an Echo server with [Receiver.Mount],
 // or use it as an [http.Handler] for paths under /webhooks/.
 type Receiver struct {
 	starter  Starter
+	observe  func(Outcome)
 	sources  atomic.Pointer[map[string]Source]
 	log      *slog.Logger
 	refusals *refusalLog
@@ -69,7 +73,10 @@ func New(opts Options) (*Receiver, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.Default()
 	}
-	r := &Receiver{starter: opts.Starter, log: opts.Logger, refusals: newRefusalLog(opts.Logger), router: echo.New()}
+	if opts.Observe == nil {
+		opts.Observe = func(Outcome) {}
+	}
+	r := &Receiver{starter: opts.Starter, observe: opts.Observe, log: opts.Logger, refusals: newRefusalLog(opts.Logger), router: echo.New()}
 	r.Mount(r.router)
 	return r, r.SetSources(opts.Sources)
 }
@@ -141,15 +148,16 @@ func (r *Receiver) receive(c echo.Context, source Source) error {
 	defer cancel()
 	for _, ev := range delivery.Events {
 		ev.Source, ev.IDPrefix, ev.ReceivedAt = source.Name, source.IDPrefix, now.UTC()
+		result := Accepted
 		if source.Ignore != nil && source.Ignore(ev) {
-			continue
-		}
-		err := r.starter.Start(ctx, ev)
-		duplicate := errors.Is(err, event.ErrDuplicate)
-		if err != nil && !duplicate {
+			result = Ignored
+		} else if err := r.starter.Start(ctx, ev); errors.Is(err, event.ErrDuplicate) {
+			result = Duplicate
+		} else if err != nil {
 			return fmt.Errorf("event %s: %w", ev.WorkflowID(), err)
 		}
-		r.log.Debug("webhook accepted", "event", ev.WorkflowID(), "type", ev.Type, "duplicate", duplicate)
+		r.observe(Outcome{Source: source.Name, Result: result, Fingerprint: delivery.Fingerprint})
+		r.log.Debug("webhook verified", "event", ev.WorkflowID(), "type", ev.Type, "result", result)
 	}
 	return nil
 }

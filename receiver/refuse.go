@@ -41,6 +41,7 @@ func (r *Receiver) refuse(c echo.Context, source string, err error) error {
 		refusal = &scheme.Refusal{Status: http.StatusServiceUnavailable, Reason: "not_stored", Message: "could not store the event; try again", Cause: err.Error()}
 		c.Response().Header().Set("Retry-After", "5")
 	}
+	r.observe(Outcome{Source: source, Result: Refused, Refusal: refusal, Remote: c.Request().RemoteAddr})
 	r.refusals.record(source, c.Request().RemoteAddr, refusal)
 	return c.String(refusal.Status, refusal.Message+"\n")
 }

@@ -7,6 +7,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -52,6 +53,7 @@ type Worker struct {
 	started      bool
 	destinations map[string]*destinationWorker
 	retiring     sync.WaitGroup
+	stopAsking   context.CancelFunc // for watchdogs
 }
 
 type limits struct {
@@ -68,7 +70,7 @@ type destinationWorker struct {
 // receiver's starter, and events reach the worker without a round trip.
 func New(c client.Client, opts Options) (*Worker, error) {
 	w := &Worker{client: c, taskQueue: cmp.Or(opts.TaskQueue, DefaultTaskQueue), config: opts.Activities.Config, destinations: map[string]*destinationWorker{}}
-	opts.Activities.Queue = w.queueOf
+	opts.Activities.Queue, w.stopAsking = w.queueOf, func() {}
 	var err error
 	if w.activities, err = activities.New(opts.Activities); err != nil {
 		return nil, err
@@ -96,6 +98,7 @@ func (w *Worker) Start() error {
 		return fmt.Errorf("starting the worker: %w", err)
 	}
 	w.started = true
+	w.watchEndpoints(w.config)
 	return w.listenFor(w.config)
 }
 
@@ -112,7 +115,33 @@ func (w *Worker) SetConfig(cfg *config.Config) error {
 		}
 	}
 	w.config = cfg
-	return w.activities.SetConfig(cfg)
+	err := w.activities.SetConfig(cfg)
+	if err == nil && w.started {
+		w.watchEndpoints(cfg)
+	}
+	return err
+}
+
+// watchEndpoints starts the watchdog of each source that has an API key, and
+// keeps trying until Temporal answers or the config changes again.
+func (w *Worker) watchEndpoints(cfg *config.Config) {
+	w.stopAsking()
+	var ctx context.Context
+	ctx, w.stopAsking = context.WithCancel(context.Background())
+	starter := workflows.Starter{Client: w.client, TaskQueue: w.taskQueue}
+	for name, source := range cfg.Sources {
+		if source.Endpoint.Account == nil {
+			continue
+		}
+		w.retiring.Go(func() {
+			for ticks := time.Tick(5 * time.Second); ctx.Err() == nil && starter.Watch(ctx, name) != nil; {
+				select {
+				case <-ticks:
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
 }
 
 // listenFor starts a worker for each destination that is new or has new limits.
@@ -142,6 +171,7 @@ func (w *Worker) listenFor(cfg *config.Config) error {
 func (w *Worker) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.stopAsking()
 	w.retiring.Go(w.main.Stop)
 	for _, d := range w.destinations {
 		w.retiring.Go(d.Stop)

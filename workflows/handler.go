@@ -44,10 +44,12 @@ func (h *handler) execute(ctx workflow.Context) {
 			h.state = plan.Done
 		case ctx.Err() != nil:
 			h.state, h.failure = plan.Canceled, nil
-		case h.park(ctx):
-			h.resume(ctx)
-		case ctx.Err() != nil:
-			h.state = plan.Canceled
+		default:
+			if h.park(ctx) {
+				h.resume(ctx)
+			} else if ctx.Err() != nil {
+				h.state = plan.Canceled
+			}
 		}
 	}
 }

@@ -21,11 +21,12 @@ type Registry interface {
 	RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions)
 }
 
-// Register adds the workflows "perch.event" and "perch.replay" to a worker.
+// Register adds Perch's workflows, whose names begin with "perch.", to a worker.
 // The same worker needs Perch's activities too.
 func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(handleEvent, workflow.RegisterOptions{Name: plan.WorkflowEvent})
 	r.RegisterWorkflowWithOptions(replayEvent, workflow.RegisterOptions{Name: plan.WorkflowReplay})
+	r.RegisterWorkflowWithOptions(watchdog, workflow.RegisterOptions{Name: plan.WorkflowWatchdog})
 }
 
 func handleEvent(ctx workflow.Context, ev event.Event, body converter.RawValue) (plan.Report, error) {

@@ -1,5 +1,5 @@
 // Package admin is the operator API: its server, and the client that the
-// commands use. Temporal is the truth about runs, so the server keeps nothing.
+// commands use. Temporal is the truth about runs, so the server keeps none.
 package admin
 
 import (
@@ -21,6 +21,8 @@ type Event struct {
 	Resource   string     `json:"resource,omitempty"`
 	// ReplayOf is the id of the event that this run replays, if it is a replay.
 	ReplayOf string `json:"replay_of,omitempty"`
+	// Spooled says that the event is on disk in the spool, and has no workflow yet.
+	Spooled bool `json:"spooled,omitempty"`
 }
 
 // Page is part of a listing.

@@ -82,6 +82,14 @@ func (c *Client) Status(ctx context.Context, resource, source string, limit int)
 	return get[Status](ctx, c, "/resources/"+segment(resource)+"?"+url.Values{"source": {source}, "limit": {strconv.Itoa(limit)}}.Encode())
 }
 
+// Info gives the standing of the process.
+func (c *Client) Info(ctx context.Context) (Info, error) { return get[Info](ctx, c, "/info") }
+
+// Reload has the process load its config now. A broken one is not an error, but part of the answer.
+func (c *Client) Reload(ctx context.Context) (Info, error) {
+	return decode[Info](c.do(ctx, http.MethodPost, "/reload", nil))
+}
+
 // segment escapes dots too, so that an id of ".." stays an id.
 func segment(s string) string { return strings.ReplaceAll(url.PathEscape(s), ".", "%2E") }
 

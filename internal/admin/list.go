@@ -24,8 +24,15 @@ func (s *Server) list(r *http.Request) (Page, error) {
 	if err != nil {
 		return Page{}, refuse(http.StatusBadRequest, "%v", err)
 	}
+	page := Page{Events: []Event{}}
+	if filter, _ := parseFilter(r.URL.Query()); len(request.GetNextPageToken()) == 0 {
+		aside, err := s.setAside(r.Context(), filter)
+		if page.Events = append(page.Events, aside...); err != nil {
+			return page, err
+		}
+	}
 	found, err := s.Starter.Client.ListWorkflow(r.Context(), request)
-	page := Page{Events: []Event{}, Next: base64.RawURLEncoding.EncodeToString(found.GetNextPageToken())}
+	page.Next = base64.RawURLEncoding.EncodeToString(found.GetNextPageToken())
 	for _, run := range found.GetExecutions() {
 		page.Events = append(page.Events, summarize(run))
 	}

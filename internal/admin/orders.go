@@ -74,7 +74,7 @@ func (s *Server) open(ctx context.Context, id string) (*workflowpb.WorkflowExecu
 }
 
 func (s *Server) replay(ctx context.Context, id string, order Order) (Receipt, error) {
-	cfg := s.Config()
+	cfg := s.Node.Config()
 	handler := cfg.Handler(order.Handler)
 	if handler == nil {
 		var names []string

@@ -13,6 +13,7 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/listen"
+	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/workflows"
@@ -32,8 +33,23 @@ type Server struct {
 	UI string
 	// Store is nil if there is none.
 	Store *store.Store
-	// Config returns the config now serving.
-	Config func() *config.Config
+	// Spool is nil if there is none.
+	Spool *spool.Spool
+	// Data is the data folder, if there is one.
+	Data   string
+	Intake *Intake
+	Node   Node
+}
+
+// Node is the process that the server is part of.
+type Node interface {
+	// Config is the one now serving.
+	Config() *config.Config
+	// Reload loads the config again; ConfigError is why that last failed.
+	Reload()
+	ConfigError() error
+	// Ready reports why an event that came now could not be stored.
+	Ready(context.Context) error
 }
 
 // Handler serves the API under /api/v1. It has no login, so it turns away
@@ -43,9 +59,11 @@ func (s *Server) Handler() http.Handler {
 	mux.Handle("GET /api/v1/events", answer(s.list))
 	mux.Handle("GET /api/v1/events/{id}", answer(s.show))
 	mux.HandleFunc("GET /api/v1/events/{id}/body", s.body)
-	mux.Handle("POST /api/v1/events/{id}/retry", obey(s.retry))
-	mux.Handle("POST /api/v1/events/{id}/cancel", obey(s.cancel))
-	mux.Handle("POST /api/v1/events/{id}/replay", obey(s.replay))
+	mux.Handle("POST /api/v1/events/{id}/retry", obey(s.orSpooled(s.retry, (*spool.Spool).Retry)))
+	mux.Handle("POST /api/v1/events/{id}/cancel", obey(s.orSpooled(s.cancel, (*spool.Spool).Drop)))
+	mux.Handle("POST /api/v1/events/{id}/replay", obey(s.orSpooled(s.replay, nil)))
+	mux.Handle("GET /api/v1/info", answer(s.info))
+	mux.Handle("POST /api/v1/reload", answer(s.reload))
 	mux.Handle("GET /api/v1/resources/{key...}", answer(s.status))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -87,7 +105,9 @@ func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
 	}
 }
 
-func obey(handle func(ctx context.Context, id string, order Order) (Receipt, error)) http.HandlerFunc {
+type orderFunc func(ctx context.Context, id string, order Order) (Receipt, error)
+
+func obey(handle orderFunc) http.HandlerFunc {
 	return answer(func(r *http.Request) (Receipt, error) {
 		var order Order
 		decoder := json.NewDecoder(io.LimitReader(r.Body, maxOrder))

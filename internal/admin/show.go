@@ -12,6 +12,7 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text"
 )
@@ -20,6 +21,11 @@ import (
 const queryTimeout = 5 * time.Second
 
 func (s *Server) show(r *http.Request) (Detail, error) {
+	if row, err := s.spooled(r.Context(), r.PathValue("id")); row != nil {
+		return detailOfSpooled(*row), nil
+	} else if err != nil {
+		return Detail{}, err
+	}
 	run, err := s.describe(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return Detail{}, err
@@ -98,15 +104,25 @@ func (d *Detail) addPending(activity *workflowpb.PendingActivityInfo) {
 
 // body writes the sender's exact bytes.
 func (s *Server) body(w http.ResponseWriter, r *http.Request) {
-	if _, err := s.describe(r.Context(), r.PathValue("id")); err != nil {
-		fail(w, r, err)
-		return
-	}
-	ev, err := plan.ReadEvent(r.Context(), s.Starter.Client, nil, r.PathValue("id"))
+	ev, err := s.event(r.Context(), r.PathValue("id"))
 	if err != nil {
 		fail(w, r, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	_, _ = w.Write(ev.Body) //nolint:gosec // never rendered, by its type and nosniff
+	_, _ = w.Write(ev.Body) // never rendered, by its type and nosniff
+}
+
+func (s *Server) event(ctx context.Context, id string) (event.Event, error) {
+	row, err := s.spooled(ctx, id)
+	if row != nil {
+		return row.Event, nil
+	}
+	if err == nil {
+		_, err = s.describe(ctx, id)
+	}
+	if err != nil {
+		return event.Event{}, err
+	}
+	return plan.ReadEvent(ctx, s.Starter.Client, nil, id)
 }

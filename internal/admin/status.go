@@ -32,7 +32,7 @@ func (s *Server) status(r *http.Request) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Resource: key, Source: source, Status: resource.Status, Version: resource.Version, Events: []store.Entry{}}
-	if configured := s.Config().Sources[source]; configured != nil {
+	if configured := s.Node.Config().Sources[source]; configured != nil {
 		status.Status = configured.Summarize(resource.Status, resource.Parts)
 	}
 

@@ -32,6 +32,8 @@ type Error struct {
 		Param   string `json:"param"`
 		Message string `json:"message"`
 	} `json:"details"`
+	// Pause is how long Bird asked the caller to wait, if that is known.
+	Pause time.Duration `json:"-"`
 }
 
 // ParseError reads Bird's error envelope. It also takes one that is not
@@ -75,6 +77,9 @@ func (e *Error) Error() string {
 		parts = append(parts, strings.TrimSuffix(e.Remediation, "."))
 	} else if hint := advice[e.Status]; hint != "" {
 		parts = append(parts, hint)
+	}
+	if e.Pause > 0 {
+		parts = append(parts, "try again in "+text.Duration(e.Pause))
 	}
 	message := text.Clean(strings.Join(parts, "; "), 600)
 	if ids := strings.Fields(e.Code + " " + e.RequestID); len(ids) > 0 {

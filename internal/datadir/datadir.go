@@ -20,8 +20,6 @@ import (
 // format is the version of the folder's layout. Each database has its own too.
 const format = 1
 
-const secretFile = "dev-secret"
-
 // Dir is a data folder that this process holds.
 type Dir struct {
 	Path string
@@ -82,24 +80,14 @@ func (d *Dir) File(name string) string { return filepath.Join(d.Path, name) }
 // Close gives up the lock.
 func (d *Dir) Close() error { return d.lock.Unlock() }
 
-// DevSecret returns the development secret and its file, making one if there is none.
-func (d *Dir) DevSecret() (secret, file string, err error) {
-	if secret, err = ReadDevSecret(d.Path); errors.Is(err, fs.ErrNotExist) {
-		secret = scheme.NewSecret()
-		err = maybe.WriteFile(d.File(secretFile), []byte(secret+"\n"), 0o600)
-	}
-	return secret, d.File(secretFile), err
-}
+// SecretFile is where a Perch that has neither a config nor PERCH_SECRET keeps its secrets.
+func SecretFile(dir string) string { return filepath.Join(dir, "secret") }
 
-// ReadDevSecret reads the development secret of a folder that may be in use.
-func ReadDevSecret(dir string) (string, error) {
-	path := filepath.Join(dir, secretFile)
-	secret, err := text.ReadFile(path, 4<<10)
-	if err != nil {
-		return "", err
+// EnsureSecret makes a secret for development, unless there is a secret file.
+func (d *Dir) EnsureSecret() error {
+	_, err := os.Stat(SecretFile(d.Path))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = maybe.WriteFile(SecretFile(d.Path), []byte(scheme.NewSecret()+"\n"), 0o600)
 	}
-	if _, err := scheme.NewSigner(secret); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return strings.TrimSpace(secret), nil
+	return err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/perch/perch/internal/text"
@@ -18,14 +17,7 @@ const maxSize = 256 << 20
 // Read returns the exact bytes of each JSON value in the file, without the
 // space between them. The path "-" is standard input.
 func Read(path string) ([][]byte, error) {
-	var source string
-	var err error
-	if path == "-" {
-		path = "standard input"
-		source, err = text.ReadAll(os.Stdin, path, maxSize)
-	} else {
-		source, err = text.ReadFile(path, maxSize)
-	}
+	source, err := text.ReadArgument(path, maxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func TestBodiesKeepTheirBytesWhateverLiesBetween(t *testing.T) {
 }
 
 func TestABadFileGivesNoEventAndItsLine(t *testing.T) {
-	for source, want := range map[string]string{"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", " \n": "f holds no event"} {
+	for source, want := range map[string]string{"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", "\n": "f holds no event"} {
 		if bodies, err := parse("f", source); bodies != nil || err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: %q, %v", source, bodies, err)
 		}

@@ -132,7 +132,7 @@ func mapStrings(document json.RawMessage, replace func(string) (json.RawMessage,
 			members = append(members, []byte("null"))
 		}
 	}
-	return enclose(byte(bracket), members), nil
+	return enclose(bracket.String()[0], members), nil
 }
 
 func enclose(bracket byte, members [][]byte) []byte {

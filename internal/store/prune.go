@@ -36,6 +36,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 		{"perch_resources", "resource, source", "updated_at"},
 		{"perch_once", "handler, value", "claimed_at"},
 		{"perch_waits", "resource, source, workflow_id, step", "deadline"},
+		{"perch_spools", "name", "reported_at"},
 	} {
 		// The age is tested twice, in case the row changes in between.
 		query := fmt.Sprintf(`DELETE FROM %[1]s WHERE %[3]s < $1 AND (%[2]s) IN (SELECT %[2]s FROM %[1]s WHERE %[3]s < $1 LIMIT %[4]d)`,
@@ -59,7 +60,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 // resource which comes back does not start again from 1.
 func (s *Store) pruneResources(ctx context.Context, query string, cutoff time.Time) (deleted int64, err error) {
 	err = s.transact(ctx, func(tx *sql.Tx) error {
-		rows, err := tx.QueryContext(ctx, query+` RETURNING version`, stamp(cutoff)) //nolint:gosec // fixed text
+		rows, err := tx.QueryContext(ctx, query+` RETURNING version`, stamp(cutoff))
 		if err != nil {
 			return err
 		}

@@ -28,3 +28,11 @@ func ReadFile(path string, limit int64) (string, error) {
 	defer f.Close()
 	return ReadAll(f, path, limit)
 }
+
+// ReadArgument is [ReadFile] for a command's argument, where "-" is standard input.
+func ReadArgument(path string, limit int64) (string, error) {
+	if path == "-" {
+		return ReadAll(os.Stdin, "standard input", limit)
+	}
+	return ReadFile(path, limit)
+}

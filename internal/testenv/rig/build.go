@@ -35,8 +35,8 @@ func Build(t testing.TB, pkg string) string {
 	build, _ := programs.LoadOrStore(pkg, sync.OnceValues(func() (string, error) {
 		noteSources()
 		path := filepath.Join(binDir, filepath.Base(pkg))
-		cmd := exec.Command("go", "build", "-ldflags=-w", "-o", path, "./"+pkg)
-		cmd.Dir = testenv.Root()
+		cmd := exec.Command("go", "build", "-ldflags=-w", "-o", path)
+		cmd.Dir = filepath.Join(testenv.Root(), pkg)
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 		}

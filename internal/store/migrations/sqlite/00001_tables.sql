@@ -50,3 +50,10 @@ CREATE INDEX perch_once_age ON perch_once (claimed_at);
 -- The highest version that was ever pruned. New resources start above it.
 CREATE TABLE perch_pruned (version integer NOT NULL);
 INSERT INTO perch_pruned VALUES (0);
+
+-- How far each node's spool has drained, so that no wait times out too soon.
+CREATE TABLE perch_spools (
+    name        text        NOT NULL PRIMARY KEY,
+    clear_until text        NOT NULL,
+    reported_at text        NOT NULL
+);

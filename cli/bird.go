@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/bird"
+	"github.com/perch/perch/internal/datadir"
+)
+
+func birdCommand() *cobra.Command {
+	cmd := parent("bird", "Connect, inspect, replay and rotate your endpoint at Bird",
+		connectCommand(), attemptsCommand(), birdReplayCommand(), rotateCommand())
+	cmd.Long = "These commands call Bird's API with the source's api_key or, if it has none, with\nBIRD_API_KEY (and BIRD_WORKSPACE_ID and BIRD_API_URL, if they are set)."
+	return cmd
+}
+
+// localFlags find the config that serve would use, also where there is no file.
+type localFlags struct {
+	config               configFlag
+	source, secret, data string
+}
+
+func (f *localFlags) addTo(cmd *cobra.Command) {
+	f.config.addTo(cmd)
+	cmd.Flags().StringVar(&f.source, "source", "", "the `source` (default: the only one, or bird)")
+	cmd.Flags().StringVar(&f.secret, "secret", "", "the signing `secrets`, where there is no config")
+	cmd.Flags().StringVar(&f.data, "data", defaultData, "without a config or secrets, the data `folder` that holds them")
+	fromEnvironment(cmd, "secret", "data")
+}
+
+func (f *localFlags) load(opts config.Options) (*config.Config, error) {
+	if f.config.path() != "" {
+		return f.config.load(opts)
+	}
+	file, err := filepath.Abs(datadir.SecretFile(f.data))
+	if err != nil {
+		return nil, err
+	}
+	if _, absent := os.Stat(file); f.secret == "" && absent != nil && !opts.NoSecrets && !opts.Unconnected {
+		return nil, usagef("there is no secret; set PERCH_SECRET, or run this in the folder where `perch serve` runs")
+	}
+	watcher, err := config.Forward(cmp.Or(f.secret, "file:"+file), "", "", opts)
+	if err != nil {
+		return nil, usage(err)
+	}
+	cfg, err := watcher.Load()
+	return cfg, usage(err)
+}
+
+// loadSource needs none of the destinations' secrets.
+func (f *localFlags) loadSource(opts config.Options) (*config.Source, error) {
+	opts.OnlySources = true
+	cfg, err := f.load(opts)
+	if err != nil {
+		return nil, err
+	}
+	source, err := cfg.Source(f.source)
+	return source, usage(err)
+}
+
+// link is a source and the way to its endpoint at Bird.
+type link struct {
+	source *config.Source
+	// handlers is the whole config, without its secrets.
+	handlers *config.Config
+	api      *bird.Client
+}
+
+var errNoAPIKey = errors.New("there is no API key; give the source `api_key: env:BIRD_API_KEY`, or set BIRD_API_KEY")
+
+func (f *localFlags) link() (l link, err error) {
+	if l.source, err = f.loadSource(config.Options{Unconnected: true}); err != nil {
+		return l, err
+	}
+	if l.source.SchemeName != "bird" {
+		return l, usagef("the source %s is not Bird's", l.source.Name)
+	}
+	if l.handlers, err = f.load(config.Options{NoSecrets: true}); err != nil {
+		return l, err
+	}
+	account := l.source.Endpoint.Account
+	if account == nil {
+		variable := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+		if variable("BIRD_API_KEY") == "" {
+			return l, usage(errNoAPIKey)
+		}
+		account = new(bird.Account)
+		if *account, err = bird.NewAccount(variable("BIRD_API_KEY"), variable("BIRD_WORKSPACE_ID"), variable("BIRD_API_URL")); err != nil {
+			return l, usagef("BIRD_API_KEY: %w", err)
+		}
+	}
+	l.api = bird.NewClient(*account)
+	return l, nil
+}
+
+func (f *localFlags) endpoint(ctx context.Context) (link, bird.Endpoint, error) {
+	l, err := f.link()
+	if err != nil {
+		return l, bird.Endpoint{}, err
+	}
+	endpoint, err := l.api.Find(ctx, l.source.Endpoint.Name, l.source.Name)
+	return l, endpoint, err
+}
+
+// testType is the type of the test events that these commands ask for.
+func (l link) testType() string { return l.handlers.TestType(l.source.Name) }

@@ -1,0 +1,149 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/datadir"
+	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/spool"
+	"github.com/perch/perch/internal/text"
+	"github.com/perch/perch/receiver"
+	"github.com/perch/perch/scheme"
+)
+
+// infoTimeout keeps one part that is down from hiding the others.
+const infoTimeout = 2 * time.Second
+
+// Info is the standing of one Perch process. An error field is empty when all is well.
+type Info struct {
+	// NotReady is why an event that came now could not be stored.
+	NotReady string `json:"not_ready,omitempty"`
+	// ConfigError is why the latest edit is not serving.
+	ConfigError string       `json:"config_error,omitempty"`
+	Sources     []SourceInfo `json:"sources"`
+	Temporal    TemporalInfo `json:"temporal"`
+	// These three are absent if the process has no such part.
+	Store *StoreInfo   `json:"store,omitempty"`
+	Spool *spool.Stats `json:"spool,omitempty"`
+	Disk  *DiskInfo    `json:"disk,omitempty"`
+}
+
+// SourceInfo is the standing of one source.
+type SourceInfo struct {
+	Name    string       `json:"name"`
+	Secrets []SecretInfo `json:"secrets"`
+	// Counts are since this process started.
+	Counts map[receiver.Result]int64 `json:"counts"`
+	// Endpoint is the watchdog's report, if the source has an API key.
+	Endpoint *plan.EndpointHealth `json:"endpoint,omitempty"`
+}
+
+// SecretInfo describes a secret that a process holds.
+type SecretInfo struct {
+	Fingerprint string `json:"fingerprint"`
+	// LastMatched is absent if the secret has matched no request since this process started.
+	LastMatched time.Time `json:"last_matched,omitzero"`
+	RetiresAt   time.Time `json:"retires_at,omitzero"`
+}
+
+// TemporalInfo describes the namespace.
+type TemporalInfo struct {
+	Namespace string        `json:"namespace"`
+	Retention plan.Duration `json:"retention,omitempty"`
+	Error     string        `json:"error,omitempty"`
+}
+
+// StoreInfo describes the store.
+type StoreInfo struct {
+	Error string `json:"error,omitempty"`
+}
+
+// DiskInfo describes the disk that holds the data folder.
+type DiskInfo struct {
+	FreeBytes uint64 `json:"free_bytes"`
+}
+
+// Holds reports whether the source has a secret with this fingerprint.
+func (i Info) Holds(source, fingerprint string) bool {
+	return slices.ContainsFunc(i.Sources, func(s SourceInfo) bool {
+		return s.Name == source && slices.ContainsFunc(s.Secrets, func(secret SecretInfo) bool { return secret.Fingerprint == fingerprint })
+	})
+}
+
+func (s *Server) info(r *http.Request) (Info, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), infoTimeout)
+	defer cancel()
+	cfg := s.Node.Config()
+	info := Info{ConfigError: words(s.Node.ConfigError()), Sources: make([]SourceInfo, len(cfg.Sources))}
+	var asking sync.WaitGroup
+	for i, name := range slices.Sorted(maps.Keys(cfg.Sources)) {
+		asking.Go(func() { info.Sources[i] = s.sourceInfo(ctx, cfg.Sources[name]) })
+	}
+	asking.Go(func() { info.NotReady = words(s.Node.Ready(ctx)) })
+	asking.Go(func() {
+		described, err := s.Starter.Client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: s.Namespace})
+		info.Temporal = TemporalInfo{s.Namespace, plan.Duration(described.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration()), words(err)}
+	})
+	if s.Store != nil {
+		asking.Go(func() {
+			_, err := s.Store.Sources(ctx, "")
+			info.Store = &StoreInfo{words(err)}
+		})
+	}
+	if s.Data != "" {
+		if free, err := datadir.FreeBytes(s.Data); err == nil {
+			info.Disk = &DiskInfo{free}
+		}
+	}
+	var err error
+	if s.Spool != nil {
+		info.Spool = new(spool.Stats)
+		*info.Spool, err = s.Spool.Stats(r.Context())
+	}
+	asking.Wait()
+	return info, err
+}
+
+func (s *Server) sourceInfo(ctx context.Context, source *config.Source) SourceInfo {
+	seen := s.Intake.of(source.Name)
+	info := SourceInfo{Name: source.Name, Counts: seen.counts}
+	for _, secret := range source.Secrets {
+		held := SecretInfo{Fingerprint: scheme.Fingerprint(secret.Reveal())}
+		held.LastMatched = seen.matched[held.Fingerprint]
+		for _, note := range source.Notes {
+			if note.Secret == held.Fingerprint && !note.Until.IsZero() {
+				held.RetiresAt = note.Until
+			}
+		}
+		info.Secrets = append(info.Secrets, held)
+	}
+	if source.Endpoint.Account != nil {
+		info.Endpoint = &plan.EndpointHealth{Source: source.Name}
+		report, err := s.Starter.Client.QueryWorkflow(ctx, plan.WatchdogID(s.Starter.TaskQueue, source.Name), "", plan.QueryReport)
+		if err != nil || report.Get(info.Endpoint) != nil {
+			info.Endpoint.Error = "the watchdog did not answer: " + words(err)
+		}
+	}
+	return info
+}
+
+// reload loads the config now, and says what came of it.
+func (s *Server) reload(r *http.Request) (Info, error) {
+	s.Node.Reload()
+	return s.info(r)
+}
+
+func words(err error) string {
+	if err == nil {
+		return ""
+	}
+	return text.Clean(err.Error(), 1000)
+}

@@ -1,0 +1,82 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/spool"
+	"github.com/perch/perch/internal/text"
+)
+
+// spoolPatience is how long to ask Temporal about an event that is in the spool.
+const spoolPatience = time.Second
+
+// spooled returns the event if the spool has it and Temporal does not. The spool
+// is asked first, because an event only ever moves the other way.
+func (s *Server) spooled(ctx context.Context, id string) (*spool.Row, error) {
+	if s.Spool == nil {
+		return nil, nil
+	}
+	row, err := s.Spool.Find(ctx, id)
+	if row == nil || row.Refusal != "" {
+		return row, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, spoolPatience)
+	defer cancel()
+	if _, unknown := s.describe(ctx, id); unknown == nil {
+		row = nil // it is a duplicate
+	}
+	return row, nil
+}
+
+func detailOfSpooled(row spool.Row) Detail {
+	d := Detail{
+		Event:  Event{ID: row.WorkflowID(), Source: row.Source, Type: row.Type, State: plan.Running, ReceivedAt: row.ReceivedAt, Resource: row.Resource, Spooled: true},
+		Report: plan.Report{Handlers: []plan.HandlerReport{}},
+		Note:   "in the spool, waiting its turn to start",
+	}
+	if row.Refusal != "" {
+		d.State, d.Note = plan.Failed, "set aside in the spool: "+row.Refusal
+	}
+	return d
+}
+
+// orSpooled gives an order to Temporal or, for an event that was set aside, to the spool.
+func (s *Server) orSpooled(inTemporal orderFunc, inSpool func(*spool.Spool, context.Context, spool.Row) error) orderFunc {
+	return func(ctx context.Context, id string, order Order) (Receipt, error) {
+		row, err := s.spooled(ctx, id)
+		switch {
+		case err != nil:
+		case row == nil:
+			return inTemporal(ctx, id, order)
+		case row.Refusal == "" || inSpool == nil:
+			err = refuse(http.StatusConflict, "the event is in the spool, and has not started")
+		case !order.DryRun:
+			err = inSpool(s.Spool, ctx, *row)
+		}
+		return Receipt{ID: id}, err
+	}
+}
+
+// setAside lists the failed events that Temporal has never had.
+func (s *Server) setAside(ctx context.Context, f Filter) (events []Event, err error) {
+	if s.Spool == nil || f.Handler != "" || f.State != "" && !strings.Contains(f.State, string(plan.Failed)) {
+		return nil, nil
+	}
+	rows, err := s.Spool.SetAside(ctx, maxPage)
+	for _, row := range rows {
+		events = append(events, detailOfSpooled(row).Event)
+	}
+	// The filter has been checked.
+	since, _ := text.ParseTime(f.Since, time.Now())
+	until, _ := text.ParseTime(f.Until, time.Now())
+	return slices.DeleteFunc(events, func(ev Event) bool {
+		return f.Type != "" && !text.Match(f.Type, ev.Type) || f.Source != "" && f.Source != ev.Source ||
+			f.Resource != "" && !strings.HasPrefix(ev.Resource+"/", f.Resource+"/") ||
+			ev.ReceivedAt.Before(since) || f.Until != "" && ev.ReceivedAt.After(until)
+	}), err
+}

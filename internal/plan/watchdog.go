@@ -1,0 +1,38 @@
+package plan
+
+import "time"
+
+// The watchdog of a source's endpoint at Bird.
+const (
+	WorkflowWatchdog = "perch.watchdog"
+	ActivityInspect  = "perch.inspect"
+)
+
+// WatchdogID is the same on every node, so a cluster has one watchdog for each source.
+func WatchdogID(taskQueue, source string) string { return taskQueue + ":watchdog:" + source }
+
+// EndpointHealth is what a watchdog knows. It answers [QueryReport].
+type EndpointHealth struct {
+	Source   string `json:"source"`
+	Endpoint string `json:"endpoint,omitempty"`
+	// Status is Bird's word: active, degraded or paused. Since is when it was first seen.
+	Status string    `json:"status,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	// CheckedAt is when Bird last answered. Error is why the latest round fell short.
+	CheckedAt time.Time `json:"checked_at,omitzero"`
+	Error     string    `json:"error,omitempty"`
+	// PausedFrom and PausedUntil bound the latest pause. Its events are lost.
+	PausedFrom  time.Time `json:"paused_from,omitzero"`
+	PausedUntil time.Time `json:"paused_until,omitzero"`
+
+	// DoubtSince is when deliveries may have begun to fail. It is zero once
+	// all since then have got through.
+	DoubtSince time.Time `json:"doubt_since,omitzero"`
+	// ReplayedAt is when the watchdog last asked for a replay, and Replays how
+	// many it asked for on that UTC day.
+	ReplayedAt time.Time `json:"replayed_at,omitzero"`
+	Replays    int       `json:"replays,omitempty"`
+
+	// Every is the time between rounds. Zero ends the watchdog.
+	Every Duration `json:"every,omitempty"`
+}

@@ -1,0 +1,90 @@
+package spool
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+
+	"github.com/perch/perch/event"
+)
+
+// format is the file's user_version.
+const format = 1
+
+// The table has no index that a burst would have to keep up. The one on
+// refusals stays empty while all is well.
+const schema = `
+BEGIN;
+CREATE TABLE events (
+    seq     integer PRIMARY KEY,
+    id      text NOT NULL, -- the workflow id
+    refusal text,          -- why the event was set aside
+    header  blob NOT NULL, -- the event as JSON, without its body
+    body    blob NOT NULL
+);
+CREATE INDEX set_aside ON events (seq) WHERE refusal IS NOT NULL;
+PRAGMA user_version = 1;
+COMMIT`
+
+// Row is a spooled event.
+type Row struct {
+	event.Event
+	// Refusal is why the event was set aside. It is empty while it waits its turn.
+	Refusal string
+
+	seq, size int64
+}
+
+func (s *Spool) load(ctx context.Context) error {
+	var version int
+	if err := s.db.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&version); err != nil {
+		return err
+	}
+	if version > format {
+		return fmt.Errorf("it has format %d, from a newer Perch; this one knows %d", version, format)
+	}
+	if version == 0 {
+		if _, err := s.db.ExecContext(ctx, schema); err != nil {
+			return err
+		}
+	}
+	t := &s.tally
+	return s.db.QueryRowContext(ctx, `
+		SELECT count(*) - count(refusal), count(refusal), coalesce(sum(length(header) + length(body)), 0), coalesce(max(seq), 0) FROM events`,
+	).Scan(&t.depth, &t.setAside, &t.bytes, &t.lastSeq)
+}
+
+// read gives the rows that a clause selects, or as many as fit in maxGroupBytes.
+func (s *Spool) read(ctx context.Context, clause string, args ...any) (found []Row, err error) {
+	rows, err := s.db.QueryContext(ctx, `SELECT seq, coalesce(refusal, ''), header, body FROM events `+clause, args...) //nolint:gosec // fixed text
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for size := int64(0); size < maxGroupBytes && rows.Next(); {
+		var row Row
+		var header, body []byte
+		if err := rows.Scan(&row.seq, &row.Refusal, &header, &body); err != nil {
+			return nil, err
+		}
+		if json.Unmarshal(header, &row.Event) != nil {
+			row.Event = event.Event{ID: fmt.Sprint("damaged-", row.seq)}
+		}
+		row.Body, row.size = body, int64(len(header)+len(body))
+		found, size = append(found, row), size+row.size
+	}
+	return found, rows.Err()
+}
+
+func (s *Spool) transact(do func(*sql.Tx) error) error {
+	tx, err := s.db.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
+	if err := do(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
