@@ -1,0 +1,103 @@
+# Perch with Temporal, its UI and PostgreSQL. See docs/running.md.
+#
+#   PERCH_SECRET=whsec_... PERCH_FORWARD=http://host.docker.internal:3000/webhooks docker compose up
+name: perch
+
+x-temporal-tools: &temporal-tools
+  image: temporalio/admin-tools:${TEMPORAL_VERSION:-1.31.0}
+  restart: on-failure:20
+
+services:
+  perch:
+    build: .
+    environment:
+      PERCH_SECRET: ${PERCH_SECRET:?set it to the endpoint's signing secret}
+      PERCH_FORWARD: ${PERCH_FORWARD:-}
+      PERCH_TEMPORAL: temporal:7233
+      TEMPORAL_NAMESPACE: perch
+      PERCH_STORE: postgres://perch:${POSTGRES_PASSWORD:-perch}@postgres/perch
+      PERCH_SPOOL: "on"
+    ports: ["8080:8080"]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    volumes: ["perch:/data"]
+    stop_grace_period: 35s
+    restart: unless-stopped
+    depends_on:
+      temporal-namespace: {condition: service_completed_successfully}
+
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: perch
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-perch}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=perch]
+      interval: 2s
+      retries: 60
+
+  temporal-schema:
+    <<: *temporal-tools
+    environment:
+      SQL_PLUGIN: postgres12
+      SQL_HOST: postgres
+      SQL_PORT: "5432"
+      SQL_USER: perch
+      SQL_PASSWORD: ${POSTGRES_PASSWORD:-perch}
+    command:
+      - sh
+      - -ec
+      - |
+        for schema in temporal visibility; do
+          temporal-sql-tool --database $$schema create-database
+          temporal-sql-tool --database $$schema setup-schema --version 0.0
+          temporal-sql-tool --database $$schema update-schema --schema-name postgresql/v12/$$schema
+        done
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  temporal:
+    image: temporalio/server:${TEMPORAL_VERSION:-1.31.0}
+    environment:
+      DB: postgres12
+      DB_PORT: "5432"
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: perch
+      POSTGRES_PWD: ${POSTGRES_PASSWORD:-perch}
+      VISIBILITY_DBNAME: visibility
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/dynamic.yaml
+      LOG_LEVEL: warn
+    volumes: ["./deploy/temporal.yaml:/etc/temporal/dynamic.yaml:ro"]
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
+      interval: 2s
+      retries: 60
+    depends_on:
+      temporal-schema: {condition: service_completed_successfully}
+
+  temporal-namespace:
+    <<: *temporal-tools
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_NAMESPACE: perch
+    command: [sh, -c, "temporal operator namespace describe || temporal operator namespace create --retention 30d"]
+    depends_on:
+      temporal: {condition: service_healthy}
+
+  temporal-ui:
+    image: temporalio/ui:2.54.0
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_DEFAULT_NAMESPACE: perch
+      TEMPORAL_DISABLE_NEWS_FETCH: "true"
+    ports: ["127.0.0.1:8233:8080"] # it has no login
+    restart: unless-stopped
+    depends_on:
+      temporal: {condition: service_healthy}
+
+volumes:
+  perch:
+  postgres:
