@@ -50,6 +50,16 @@ type Options struct {
 	DataConverter converter.DataConverter
 	// Logger gets failed attempts. Nil means [slog.Default].
 	Logger *slog.Logger
+	// Observe, unless nil, hears of each attempt at a step that has a side effect.
+	Observe func(Attempt)
+}
+
+// Attempt is how one try at a step went.
+type Attempt struct {
+	Handler, Step, Destination string
+	Took                       time.Duration
+	// Error is empty after a success. It holds no configured secret.
+	Error string
 }
 
 // Activities holds what the activities share.
@@ -64,6 +74,9 @@ type Activities struct {
 func New(opts Options) (*Activities, error) {
 	opts.Retention = cmp.Or(opts.Retention, 30*text.Day)
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
+	if opts.Observe == nil {
+		opts.Observe = func(Attempt) {}
+	}
 	a := &Activities{opts: opts}
 	a.wires = newWires(a)
 	return a, a.SetConfig(opts.Config)
@@ -101,6 +114,7 @@ func (a *Activities) Register(r Registry) {
 	r.RegisterActivityWithOptions(a.look, named(plan.ActivityLook))
 	r.RegisterActivityWithOptions(a.readStatus, named(plan.ActivityStatus))
 	r.RegisterActivityWithOptions(a.inspect, named(plan.ActivityInspect))
+	r.RegisterActivityWithOptions(a.timePaused, named(plan.ActivityPaused))
 }
 
 // Close ends the connections to destinations. It leaves the store open.

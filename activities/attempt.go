@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -22,6 +24,7 @@ import (
 type attempt struct {
 	plan.Task
 	number int
+	began  time.Time
 	config *config.Config
 	scope  *expr.Scope
 	world  outside.World
@@ -42,7 +45,10 @@ func (a *Activities) try(ctx context.Context, task plan.Task, body converter.Raw
 	at := &attempt{Task: task, number: task.Tried + int(info.Attempt), config: a.config.Load(), world: a.world(ctx)}
 	limited, cancel := context.WithTimeout(ctx, task.Step.Timeout.Std())
 	defer cancel()
-	began := time.Now()
+	at.began = time.Now()
+	span := trace.SpanFromContext(ctx)
+	span.SetName(task.Handler + "/" + task.Step.ID)
+	span.SetAttributes(attribute.String("perch.destination", task.Step.Destination()), attribute.Int("perch.attempt", at.number))
 
 	var output plan.Output
 	var err error
@@ -50,8 +56,9 @@ func (a *Activities) try(ctx context.Context, task plan.Task, body converter.Raw
 		at.scope = expr.NewScope(at.Event, task.Scope, task.Step.Reads)
 		output, err = do(limited, at)
 	}
-	lane.observe(err == nil, time.Since(began))
+	lane.observe(err == nil, time.Since(at.began))
 	if err == nil {
+		a.observe(at, "")
 		return plan.Result{Output: output, Attempts: at.number}, nil
 	}
 	if limited.Err() != nil && ctx.Err() == nil && !asFault(err).permanent {
@@ -66,13 +73,19 @@ func (a *Activities) fail(at *attempt, f *fault) error {
 		Status:   f.status,
 		Attempts: at.number,
 		Effect:   f.effect,
+		At:       at.began.UTC(),
 		Pause:    plan.Duration(max(f.retryAfter, at.Step.Retry.Pause(at.number))),
 	}
+	a.observe(at, failure.Message)
 	// Attempts 1, 2, 4, 8 and so on: an outage is seen, and fills no disk.
 	if !f.permanent && bits.OnesCount(uint(at.number)) == 1 {
 		a.opts.Logger.Warn("attempt failed", "event", at.Event.WorkflowID(), "handler", at.Handler, "step", at.Step.ID, "attempt", at.number, "error", failure.Message)
 	}
 	return temporalError(failure, f.permanent)
+}
+
+func (a *Activities) observe(at *attempt, failure string) {
+	a.opts.Observe(Attempt{Handler: at.Handler, Step: at.Step.ID, Destination: at.Step.Destination(), Took: time.Since(at.began), Error: failure})
 }
 
 func temporalError(failure plan.Failure, permanent bool) error {

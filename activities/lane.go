@@ -15,8 +15,8 @@ const (
 // lane admits attempts that run inside a workflow task. A destination that is
 // new, failing or slow gets none, and so only ever fills its own task queue.
 type lane struct {
-	quick  atomic.Bool
-	inline chan struct{}
+	quick, paused atomic.Bool
+	inline        chan struct{}
 }
 
 func (a *Activities) lane(destination string) *lane {
@@ -28,7 +28,7 @@ func (a *Activities) lane(destination string) *lane {
 }
 
 func (l *lane) enter() bool {
-	if !l.quick.Load() {
+	if !l.quick.Load() || l.paused.Load() {
 		return false
 	}
 	select {

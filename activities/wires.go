@@ -8,11 +8,14 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 
 	"github.com/perch/perch/internal/outside"
+	"github.com/perch/perch/internal/pause"
 	"github.com/perch/perch/internal/plan"
 )
 
@@ -41,8 +44,17 @@ func newWires(a *Activities) *wires {
 	}
 }
 
-func (w *wires) Send(_ plan.Task, _ string, req *http.Request) (*http.Response, error) {
+func (w *wires) Send(task plan.Task, destination string, req *http.Request) (*http.Response, error) {
+	// A step's own destination holds it in a queue instead.
+	if destination != task.Step.Destination() && w.activities.lane(destination).paused.Load() {
+		return nil, errors.New("it is paused")
+	}
+	otel.GetTextMapPropagator().Inject(req.Context(), propagation.HeaderCarrier(req.Header))
 	return w.client.Do(req)
+}
+
+func (*wires) Pauses(ctx context.Context, queue string) (pause.History, error) {
+	return pause.Read(ctx, activity.GetClient(ctx), queue)
 }
 
 func (*wires) Call(task plan.Task, _ json.RawMessage, fn func() (json.RawMessage, error)) (json.RawMessage, error) {

@@ -93,7 +93,11 @@ and runs your handlers for it with retries. A duplicate starts no new work.`,
 	}{
 		{"Run:", []*cobra.Command{serveCommand(opts), demoCommand(opts), sendCommand()}},
 		{"Write handlers:", []*cobra.Command{initCommand(), checkCommand(opts), explainCommand(), testCommand(opts), schemaCommand()}},
-		{"Operate:", []*cobra.Command{eventsCommand(), statusCommand(), birdCommand(), doctorCommand(opts), secretsCommand(), verifyCommand()}},
+		{"Operate:", []*cobra.Command{
+			overviewCommand(), eventsCommand(), failuresCommand(), refusalsCommand(), findCommand(), statusCommand(),
+			pauseCommand("pause", "Hold back a destination's steps"), pauseCommand("resume", "Let a paused destination's steps go on"),
+		}},
+		{"Connect senders:", []*cobra.Command{birdCommand(), doctorCommand(opts), secretsCommand(), verifyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -60,14 +60,14 @@ func runDemo(ctx context.Context, opts Options, exit bool) (err error) {
 	var errs [3]error
 	d.bird, errs[0] = newSender(n.publicURL+"/webhooks/bird", n.Config().Sources["bird"].Secrets[0].Reveal())
 	d.forger, errs[1] = newSender(n.publicURL+"/webhooks/bird", scheme.NewSecret())
-	d.admin, errs[2] = admin.NewClient(n.adminURL)
+	d.admin, errs[2] = admin.NewClient(n.adminURL, "")
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	if err := d.tell(ctx); err != nil || exit {
 		return err
 	}
-	fmt.Printf("\nLook inside each event in the Temporal UI: %s\n", n.uiURL)
+	fmt.Printf("\nSee it all in the console, %s, and inside each event in the Temporal UI, %s\n", n.adminURL, n.uiURL)
 	fmt.Printf("Or try: perch events show msg_bounce --admin %s\nPress Ctrl-C to end the demo.\n", n.adminURL)
 	return n.wait(ctx)
 }

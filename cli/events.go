@@ -20,19 +20,20 @@ const tableLimit = 50
 
 func eventsCommand() *cobra.Command {
 	return parent("events", "List, inspect, retry, cancel and replay events",
-		listCommand(), showCommand(), retryCommand(), cancelCommand(), replayCommand())
+		listCommand(), tailCommand(), showCommand(), retryCommand(), cancelCommand(), replayCommand())
 }
 
 // filterFlags adds every filter but --handler, which means something else to replay.
 func filterFlags(cmd *cobra.Command, f *admin.Filter) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.State, "state", "", "only events in this `state`: running, done, failed or canceled")
+	flags.StringVar(&f.State, "state", "", "only events in this `state`: running, retrying, done, failed or canceled")
 	flags.StringVar(&f.Type, "type", "", "only this event `type`, which may end in *")
 	flags.StringVar(&f.Source, "source", "", "only events from this `source`")
 	flags.StringVar(&f.Resource, "resource", "", "only events about this `resource`, such as an email or SMS id")
+	flags.StringVar(&f.Cause, "cause", "", "only events with this `cause`, as perch failures prints it")
 	flags.StringVar(&f.Since, "since", "", "only events received since this `time`: RFC 3339, a date, or a duration such as 2h")
 	flags.StringVar(&f.Until, "until", "", "only events received until this `time`")
-	complete(cmd, "state", "running", "done", "failed", "canceled")
+	complete(cmd, "state", "running", "retrying", "done", "failed", "canceled")
 	complete(cmd, "type", birdevent.Types()...)
 }
 

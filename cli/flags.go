@@ -143,8 +143,8 @@ func (f *configFlag) load(opts config.Options) (*config.Config, error) {
 
 // remote holds the flags of a command that talks to a running Perch.
 type remote struct {
-	address string
-	json    bool
+	address, token string
+	json           bool
 }
 
 func (r *remote) addTo(cmd *cobra.Command) {
@@ -154,10 +154,11 @@ func (r *remote) addTo(cmd *cobra.Command) {
 
 func (r *remote) addAddressTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&r.address, "admin", "http://"+defaultAdmin, "the `URL` of the running Perch's admin port")
-	fromEnvironment(cmd, "admin")
+	cmd.Flags().StringVar(&r.token, "admin-token", "", "its `token`, if it has one")
+	fromEnvironment(cmd, "admin", "admin-token")
 }
 
 func (r *remote) client() (*admin.Client, error) {
-	c, err := admin.NewClient(r.address)
+	c, err := admin.NewClient(r.address, r.token)
 	return c, usage(err)
 }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
-	"github.com/perch/perch/internal/admin"
 	"github.com/perch/perch/internal/datadir"
+	"github.com/perch/perch/internal/monitor"
 	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/receiver"
@@ -39,7 +39,7 @@ type node struct {
 	dir      *datadir.Dir // nil unless something needs it
 	db       *store.Store // nil if there is none
 	spool    *spool.Spool // nil if there is none
-	intake   admin.Intake
+	monitor  *monitor.Monitor
 	client   client.Client
 	worker   *worker.Worker     // nil in the receiver role
 	receiver *receiver.Receiver // nil in the worker role
@@ -60,7 +60,7 @@ func startNode(ctx context.Context, opts Options, s settings) (*node, error) {
 	if err := s.settle(opts); err != nil {
 		return nil, usage(err)
 	}
-	n := &node{settings: s, opts: opts, log: newLogger(s.logLevel, s.logFormat), failed: make(chan error, 1)}
+	n := &node{settings: s, opts: opts, log: newLogger(s.logLevel, s.logFormat), monitor: monitor.New(), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
 		n.loadConfig, n.claimData, n.openPorts, n.openStore, n.openSpool, n.openTemporal, n.assemble, n.connect, n.drainSpool, n.watchConfig, n.serve,
 	} {
@@ -156,8 +156,13 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	return nil
 }
 
-// tuneSDK sets what the SDK keeps for the whole process.
-var tuneSDK = sync.OnceFunc(func() {
+// ballast is never touched, so it takes no memory. It gives the collector a fixed
+// allowance, which halves its work on a small heap and does not multiply a large one.
+var ballast []byte //nolint:unused // it need only exist
+
+// tuneProcess sets what the runtime and the SDK keep for the whole process.
+var tuneProcess = sync.OnceFunc(func() {
+	ballast = make([]byte, 80<<20)
 	sdkworker.SetBinaryChecksum("perch-" + version()) // or it hashes the whole binary at each start
 	sdkworker.SetStickyWorkflowCacheSize(1000)
 })
@@ -166,7 +171,7 @@ var tuneSDK = sync.OnceFunc(func() {
 func (n *node) assemble(context.Context) (err error) {
 	cfg := n.config.Load()
 	if n.role != "receiver" {
-		steps := activities.Options{Config: cfg, Funcs: n.opts.Funcs, Store: n.db, Retention: n.retention, Logger: n.log}
+		steps := activities.Options{Config: cfg, Funcs: n.opts.Funcs, Store: n.db, Retention: n.retention, Logger: n.log, Observe: n.monitor.Attempted}
 		if n.spool != nil {
 			steps.StartedUntil = n.spool.ClearUntil
 		}
@@ -188,7 +193,7 @@ func (n *node) assemble(context.Context) (err error) {
 		n.onStop(n.worker.Stop)
 	}
 	if n.role != "worker" {
-		door := receiver.Options{Starter: n, Sources: cfg.ReceiverSources(), Logger: n.log, Observe: n.intake.Observe}
+		door := receiver.Options{Starter: n, Sources: cfg.ReceiverSources(), Logger: n.log, Observe: n.monitor.Received}
 		if n.spooling == "on" {
 			door.Starter = n.spool
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/perch/perch/internal/admin"
+	"github.com/perch/perch/internal/alerts"
 	"github.com/perch/perch/internal/listen"
 )
 
@@ -30,7 +31,7 @@ func (n *node) openPorts(context.Context) (err error) {
 		return err
 	}
 	n.onStop(func() { _ = n.publicPort.Close() }) // its server may have closed it
-	if n.adminPort, err = listen.Loopback("--admin-listen", n.adminListen); err != nil {
+	if n.adminPort, err = listen.TCP("--admin-listen", n.adminListen); err != nil {
 		return err
 	}
 	n.onStop(func() { _ = n.adminPort.Close() })
@@ -39,11 +40,12 @@ func (n *node) openPorts(context.Context) (err error) {
 }
 
 func (n *node) serve(context.Context) error {
-	operator := &admin.Server{Starter: n.starter(), Namespace: n.namespace, UI: n.uiURL, Store: n.db, Spool: n.spool, Intake: &n.intake, Node: n}
+	operator := &admin.Server{Starter: n.starter(), Namespace: n.namespace, UI: n.uiURL, Store: n.db, Spool: n.spool, Token: n.adminToken, Monitor: n.monitor, Node: n}
 	if n.dir != nil {
 		operator.Data = n.dir.Path
 	}
 	n.serveOn(n.adminPort, operator.Handler())
+	n.background((&alerts.Watcher{Server: operator, Log: n.log}).Run)
 
 	public := echo.New()
 	if n.receiver != nil {

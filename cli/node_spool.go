@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/spool"
+	"github.com/perch/perch/receiver"
 )
 
 const (
@@ -24,7 +26,13 @@ func (n *node) openSpool(ctx context.Context) (err error) {
 	if err := n.openData(); err != nil {
 		return err
 	}
-	if n.spool, err = spool.Open(ctx, spool.Options{Path: n.dir.File(spoolFile), Next: n, MaxBytes: n.spoolSize, Logger: n.log}); err == nil {
+	n.spool, err = spool.Open(ctx, spool.Options{
+		Path: n.dir.File(spoolFile), Next: n, MaxBytes: n.spoolSize, Logger: n.log,
+		Duplicate: func(ev event.Event) {
+			n.monitor.Received(receiver.Outcome{Source: ev.Source, Result: receiver.Duplicate})
+		},
+	})
+	if err == nil {
 		n.undo = append(n.undo, n.spool.Close)
 	}
 	return err

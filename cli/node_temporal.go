@@ -26,7 +26,7 @@ const safeRetention = 7 * text.Day
 // openTemporal starts the embedded server if there is to be one, and makes a
 // client that has not yet connected.
 func (n *node) openTemporal(ctx context.Context) (err error) {
-	tuneSDK()
+	tuneProcess()
 	var options client.Options
 	if n.temporal != "" {
 		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
@@ -42,6 +42,7 @@ func (n *node) openTemporal(ctx context.Context) (err error) {
 		}
 		n.undo = append(n.undo, server.Stop)
 		options.HostPort, options.Namespace, n.uiURL = server.Address, server.Namespace, server.UI
+		options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // on loopback it only costs
 	}
 	n.temporalAddress, n.namespace = options.HostPort, options.Namespace
 
@@ -51,6 +52,10 @@ func (n *node) openTemporal(ctx context.Context) (err error) {
 	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}))
 	options.Logger = sdkLogger(n.log)
+	options.MetricsHandler, err = n.monitor.SDKMetrics()
+	if err = errors.Join(err, n.addTracing(ctx, &options)); err != nil {
+		return err
+	}
 	if n.client, err = client.NewLazyClient(options); err == nil {
 		n.onStop(n.client.Close)
 	}
@@ -150,4 +155,11 @@ func (n *node) Ready(ctx context.Context) error {
 	defer cancel()
 	_, err := n.client.CheckHealth(ctx, &client.CheckHealthRequest{})
 	return err
+}
+
+// FollowPauses implements admin.Node.
+func (n *node) FollowPauses(ctx context.Context) {
+	if n.worker != nil {
+		_ = n.worker.FollowPauses(ctx) // it tries again by itself
+	}
 }

@@ -16,12 +16,14 @@ import (
 	"github.com/perch/perch/worker"
 )
 
+const minAdminToken = 16
+
 // settings are serve's flags.
 type settings struct {
 	listen, adminListen, temporalListen, uiListen string
 	data, temporal, role, taskQueue, store        string
 	secret, forward, forwardSecret                string
-	logLevel, logFormat, spooling                 string
+	logLevel, logFormat, spooling, adminToken     string
 	config                                        configFlag
 	retention                                     time.Duration
 	spoolSize                                     int64
@@ -59,7 +61,8 @@ SIGHUP, or a change to the config or a secret file, reloads. SIGTERM drains.`,
 	flags.StringVar(&s.secret, "secret", "", "without a config, the signing `secrets`, with spaces between; other users can see a flag, so prefer the variable")
 	flags.StringVar(&s.forwardSecret, "forward-secret", "", "the `secret` that signs forwarded events (default: the source's first)")
 	flags.StringVar(&s.listen, "listen", defaultListen, "the public `address`: /webhooks/<source>, /healthz and /readyz")
-	flags.StringVar(&s.adminListen, "admin-listen", defaultAdmin, "the operator API's `address`, on loopback")
+	flags.StringVar(&s.adminListen, "admin-listen", defaultAdmin, "the `address` of the console, the operator API and /metrics; off loopback it needs a token")
+	flags.StringVar(&s.adminToken, "admin-token", "", "the `token` that the admin port asks for; prefer the variable")
 	flags.StringVar(&s.temporalListen, "temporal-listen", "127.0.0.1:7233", "embedded Temporal's `address`, on loopback")
 	flags.StringVar(&s.uiListen, "ui-listen", "127.0.0.1:8233", "the Temporal UI's `address`, on loopback")
 	flags.StringVar(&s.data, "data", defaultData, "the data `folder`")
@@ -98,11 +101,14 @@ func (s *settings) settle(opts Options) error {
 		return errors.New("--task-queue must be a short, printable name")
 	case s.forward != "" && s.config.path() != "":
 		return fmt.Errorf("--forward is for running without a config, and there is %s; give it a handler with an http step instead", s.config.path())
+	case s.adminToken == "" && listen.CheckLoopback("", s.adminListen) != nil:
+		return errors.New("--admin-listen must be on loopback unless PERCH_ADMIN_TOKEN is set; make one with: openssl rand -hex 16")
+	case s.adminToken != "" && len(s.adminToken) < minAdminToken:
+		return fmt.Errorf("PERCH_ADMIN_TOKEN must have at least %d characters", minAdminToken)
 	case s.temporal != "":
-		return listen.CheckLoopback("--admin-listen", s.adminListen)
+		return nil
 	}
 	return cmp.Or(
-		listen.CheckLoopback("--admin-listen", s.adminListen),
 		listen.CheckLoopback("--temporal-listen", s.temporalListen),
 		listen.CheckLoopback("--ui-listen", s.uiListen),
 	)
@@ -118,9 +124,9 @@ func (n *node) announce() {
 			t.row("  Receiver", n.publicURL+"/webhooks/"+name)
 		}
 	}
+	t.row("  Console", n.adminURL)
 	t.field("  Temporal UI", n.uiURL)
 	t.field("  Temporal", n.temporalAddress+", namespace "+n.namespace)
-	t.row("  Operator API", n.adminURL)
 	if n.dir != nil {
 		t.row("  Data", n.dir.Path)
 	}

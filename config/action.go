@@ -126,7 +126,7 @@ func (l *stepLoader) checkWait(path string, wait *plan.Wait) {
 	}
 }
 
-func (l *stepLoader) checkDestination(path, name string, kinds ...DestinationKind) {
+func (l *loader) checkDestination(path, name string, kinds ...DestinationKind) {
 	switch d := l.Destinations[name]; {
 	case d == nil:
 		l.Errorf(path, "there is no destination %q%s", name, text.Hint(name, names(l.Destinations)))

@@ -28,6 +28,8 @@ type Config struct {
 	Destinations map[string]*Destination
 	// Handlers are in the order of the file.
 	Handlers []*Handler
+	// Alerts is nil if the config has none.
+	Alerts *Alerts
 	// Warnings are things that look wrong but may be meant, each with its line.
 	Warnings []string
 
@@ -78,6 +80,7 @@ func parse(path, source string, opts Options, secrets *secrets) (*Config, error)
 	if !opts.OnlySources {
 		l.loadDestinations(written.Destinations)
 		l.loadHandlers(written.Handlers)
+		l.loadAlerts(written.Alerts)
 	}
 	if err := l.Err(); err != nil {
 		return nil, err

@@ -23,6 +23,22 @@ type file struct {
 	Destinations map[string]destinationSection `json:"destinations,omitempty"`
 	// Handlers say what to do with events. Those that match an event run side by side.
 	Handlers map[string]handlerSection `json:"handlers,omitempty"`
+	// Alerts posts a message when something starts to go wrong, and when it has stopped.
+	Alerts *alertsSection `json:"alerts,omitempty"`
+}
+
+// Where and when to post alerts.
+type alertsSection struct {
+	// To names an http destination.
+	To string `json:"to"`
+	// Path is added to the destination's URL.
+	Path string `json:"path,omitempty"`
+	// Refusals is how many refused requests in five minutes are a surge. The default is 50.
+	Refusals int `json:"refusals,omitempty"`
+	// BacklogAge is how long work may wait its turn. The default is 15m.
+	BacklogAge plan.Duration `json:"backlog_age,omitempty"`
+	// Every is the time between checks. The default is 1m.
+	Every plan.Duration `json:"every,omitempty"`
 }
 
 // One sender's endpoint.

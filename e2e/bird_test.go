@@ -255,6 +255,7 @@ func TestTheWatchdogReplaysOnceAndReportsAPause(t *testing.T) {
 		return nil
 	})
 	equal(t, "changes at Bird", fake.Changes(), []string{replayCall})
+	replays(t, p.Temporal, plan.WatchdogID("perch", "bird"), "watchdog")
 }
 
 func TestARetryAfterBirdsRefusalTakesANewKey(t *testing.T) {
@@ -279,4 +280,5 @@ handlers:
 	p.Run("events", "retry", "msg_1")
 	p.Await("msg_1", plan.Done)
 	equal(t, "texts sent", len(fake.Changes()), 1)
+	replays(t, p.Temporal, "msg_1", "new-key")
 }

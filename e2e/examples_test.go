@@ -14,8 +14,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"go.temporal.io/sdk/client"
-
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/testenv"
 	"github.com/perch/perch/internal/testenv/rig"
@@ -166,6 +164,7 @@ func TestWorkflowExample(t *testing.T) {
 	p.AwaitLog(`ringing messaging about "mail.example.com"`, 1)
 	equal(t, "the signal", dial(t, temporal.Address).SignalWorkflow(t.Context(), "msg_1:step:domain-failed/page", "", "ack", nil), nil)
 	equal(t, "the chat", chat.Await("", 1)[0].Body, `{"text":"messaging is looking at mail.example.com"}`)
+	replays(t, temporal.Address, "msg_1", "child")
 }
 
 func TestMountedExample(t *testing.T) {
@@ -193,14 +192,4 @@ func TestLibraryLinksNoServer(t *testing.T) {
 	equal(t, "the error", err, nil)
 	contains(t, string(packages), "go.temporal.io/sdk/worker")
 	equal(t, "links the server", strings.Contains(string(packages), "go.temporal.io/server") || strings.Contains(string(packages), "ui-server"), false)
-}
-
-func dial(t *testing.T, address string) client.Client {
-	t.Helper()
-	c, err := client.DialContext(t.Context(), client.Options{HostPort: address})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(c.Close)
-	return c
 }

@@ -71,6 +71,7 @@ func TestAKillRepeatsOnlyTheStepInFlight(t *testing.T) {
 	equal(t, "calls", []int{len(app.Calls("/first")), len(app.Calls("/second")), len(app.Calls("/third"))}, []int{2, 3, 2})
 	equal(t, "keys of the repeated step", len(keysByID(app.Calls("/second"))["killed"]), 1)
 	equal(t, "keys of all steps", len(keysByID(app.Calls(""))["killed"]), 3)
+	replays(t, p.Temporal, "killed", "killed")
 }
 
 func TestTemporalGoesAwayAndComesBack(t *testing.T) {

@@ -150,6 +150,7 @@ func TestOneIDIsOneWorkflowWhateverItsState(t *testing.T) {
 	}
 	p.Run("events", "cancel", "fails")
 	p.Await("fails", plan.Canceled)
+	replays(t, p.Temporal, "fails", "canceled")
 	fiftyAtOnce("fails")
 	p.Send("last", `{"type":"t"}`)
 	p.AwaitCount(plan.Done, 2)
@@ -187,6 +188,7 @@ func TestRetriesKeepTheirKeyAndHonourRetryAfter(t *testing.T) {
 		t.Errorf("the second attempt came after %v", pause)
 	}
 	fails(t, p, 1, "the event has ended as done", "events", "retry", "msg_1")
+	replays(t, p.Temporal, "msg_1", "retried")
 }
 
 func TestListFilters(t *testing.T) {

@@ -53,6 +53,7 @@ func TestRetryResumesWithTheCurrentConfigWhileASiblingSleeps(t *testing.T) {
 	equal(t, "the earlier step's output", app.Calls("/right")[0].Body, `{"id":9007199254740993}`)
 	equal(t, "calls of the step that had succeeded", len(app.Calls("/first")), 1)
 	p.Await("msg_1", plan.Running)
+	replays(t, p.Temporal, "msg_1", "siblings")
 }
 
 func TestReplayRunsAHandlerAfresh(t *testing.T) {
@@ -69,6 +70,7 @@ func TestReplayRunsAHandlerAfresh(t *testing.T) {
 	contains(t, p.Run("events", "replay", "--handler", "new", "--since", "1h"), "a replayed", "b skipped")
 	receipt := rig.JSON[admin.Receipt](p, "events", "replay", "--handler", "old", "b")[0]
 	equal(t, "the replay's origin", p.Await(receipt.Replay, plan.Done).ReplayOf, "b")
+	replays(t, p.Temporal, receipt.Replay, "replay")
 	p.AwaitCount(plan.Done, 4)
 	equal(t, "the new handler's body", app.Calls("/new")[0].Body, `{"type": "a"}`)
 	equal(t, "keys of the replayed event", len(keysByID(app.Calls("/old"))["b"]), 2)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	enumspb "go.temporal.io/api/enums/v1"
+
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/testenv"
 	"github.com/perch/perch/internal/testenv/rig"
@@ -49,6 +51,15 @@ handlers:
 		awaitStep(p, "msg_1", step, plan.Failed)
 	}
 	seen := map[string]string{"events show": p.Run("events", "show", "msg_1", "--json")}
+	// Temporal's file is compressed, so its history is searched as Temporal gives it.
+	for events := dial(t, p.Temporal).GetWorkflowHistory(t.Context(), "msg_1", "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, _ := events.Next()
+		encoded, _ := event.Marshal()
+		seen["history"] += string(encoded)
+	}
+	for _, path := range []string{"/metrics", "/api/v1/overview", "/api/v1/info", "/api/v1/failures", "/api/v1/refusals"} {
+		seen[path] = request(t, http.MethodGet, "http://"+p.Admin+path, http.Header{}, "").body
+	}
 	p.Stop()
 	seen["the log"] = p.Output()
 	files, _ := filepath.Glob(filepath.Join(p.Dir, "perch-data", "*"))
@@ -56,7 +67,7 @@ handlers:
 		content, _ := os.ReadFile(file)
 		seen[filepath.Base(file)] = string(content)
 	}
-	contains(t, seen["temporal.db"], "the-body-is-kept", "[redacted]") // so history can be searched this way
+	contains(t, seen["history"], "the-body-is-kept", "[redacted]")
 	for place, content := range seen {
 		for _, secret := range []string{"hush-", signingSecret, strings.TrimPrefix(rig.Secret, "whsec_")} {
 			if at := strings.Index(content, secret); at >= 0 {

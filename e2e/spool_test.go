@@ -96,6 +96,7 @@ func TestAWaitOutlastsTheSpool(t *testing.T) {
 		outcomes[call.ID] = call.Body
 	}
 	equal(t, "timed out", outcomes, map[string]string{"a-0": "false", "b-0": "true"})
+	replays(t, p.Temporal, "b-0", "wait-timeout")
 }
 
 func TestAWaitOutlastsAnotherNodesSpool(t *testing.T) {

@@ -122,6 +122,7 @@ func TestWaitsMissNothing(t *testing.T) {
 			keys[call.Key] = true
 		}
 		equal(t, "calls", got, want)
+		replays(t, p.Temporal, "late-0", "wait")
 	})
 }
 
@@ -141,4 +142,5 @@ func TestAStoreThatIsDownOnlyDelays(t *testing.T) {
 		}
 		store.Stop()
 	}
+	replays(t, p.Temporal, "sms-1", "store-down")
 }

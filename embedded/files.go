@@ -69,7 +69,9 @@ func openFile(path string) (*file, error) {
 	if err := shared.Close(); err != nil {
 		return nil, err
 	}
-	f.db = sqlite.Open(path, 1, "cache_size(-16384)")
+	if f.db, err = sqlite.OpenPacked(path, []byte(dictionary), "cache_size(-16384)"); err != nil {
+		return nil, err
+	}
 	shared.DB = f.db
 	return f, nil
 }

@@ -14,9 +14,17 @@ import (
 
 // keptIndexes serve Perch's listings and the UI's usual ones. Temporal's other
 // visibility indexes would take most of the disk and a third of the CPU; a query
-// that could use one still works, by scanning. The numbered ones are PerchType,
-// PerchState and PerchResource.
-var keptIndexes = []string{"default_idx", "by_workflow_id", "by_status", "by_keyword_02", "by_keyword_03", "by_keyword_04"}
+// that could use one still works, by scanning. The numbered one is PerchType.
+var keptIndexes = []string{"default_idx", "by_status", "by_keyword_02"}
+
+// ownIndexes are leaner than Temporal's, since what they find needs little sorting.
+// Keyword04 is PerchResource, in the collation that STARTS_WITH can use, and
+// Keyword05 is PerchTrouble, with all that counting it needs.
+const ownIndexes = `
+CREATE INDEX perch_by_id ON executions_visibility (workflow_id);
+CREATE INDEX perch_by_resource ON executions_visibility (namespace_id, Keyword04 COLLATE NOCASE);
+CREATE INDEX perch_by_trouble ON executions_visibility (namespace_id, status, Keyword05, task_queue, workflow_type_name, TemporalNamespaceDivision) WHERE Keyword05 IS NOT NULL;
+`
 
 func (f *files) prepare(ctx context.Context, retention time.Duration) error {
 	if err := f.main.prepare(ctx, schema.Version); err != nil {
@@ -88,6 +96,6 @@ func (f *file) create(ctx context.Context, version string) error {
 	if err := indexes.Err(); err != nil {
 		return err
 	}
-	_, err = f.db.ExecContext(ctx, script+`COMMIT`)
+	_, err = f.db.ExecContext(ctx, script+ownIndexes+`COMMIT`)
 	return err
 }

@@ -23,6 +23,15 @@ func settings() dynamicconfig.StaticClient {
 		dynamicconfig.HistoryCacheHostLevelMaxSize.Key():     2000,
 		dynamicconfig.EventsHostLevelCacheMaxSizeBytes.Key(): 16 << 20,
 
+		// A queue keeps finished tasks until its next checkpoint, and walks them
+		// all for each new one. At the default of 30 s that takes a fifth of the CPU.
+		dynamicconfig.TransferProcessorUpdateAckInterval.Key():   2 * time.Second,
+		dynamicconfig.VisibilityProcessorUpdateAckInterval.Key(): 2 * time.Second,
+		dynamicconfig.TimerProcessorUpdateAckInterval.Key():      2 * time.Second,
+
+		// This only counts bytes, and visits every payload to do it.
+		dynamicconfig.ExternalPayloadsEnabled.Key(): false,
+
 		// There is no other node to drain to.
 		dynamicconfig.FrontendShutdownDrainDuration.Key(): time.Duration(0),
 	}

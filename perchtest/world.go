@@ -23,6 +23,7 @@ import (
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/outside"
+	"github.com/perch/perch/internal/pause"
 	"github.com/perch/perch/internal/plan"
 )
 
@@ -162,3 +163,5 @@ func (w *world) Wake(_ context.Context, workflowID string) (running bool, err er
 func (*world) Underway(context.Context, string, string, time.Time) ([]outside.Underway, error) {
 	return nil, nil
 }
+
+func (*world) Pauses(context.Context, string) (pause.History, error) { return nil, nil }

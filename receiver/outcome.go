@@ -1,6 +1,10 @@
 package receiver
 
-import "github.com/perch/perch/scheme"
+import (
+	"time"
+
+	"github.com/perch/perch/scheme"
+)
 
 // Result is what became of an event or a request.
 type Result string
@@ -20,6 +24,8 @@ type Outcome struct {
 	Result Result
 	// Fingerprint is that of the secret that matched, unless the result is Refused.
 	Fingerprint string
+	// Took is the time from the end of the body until the event was dealt with.
+	Took time.Duration
 	// Refusal and Remote, the client's address, are set if the result is Refused.
 	Refusal *scheme.Refusal
 	Remote  string

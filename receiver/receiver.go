@@ -12,6 +12,10 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/scheme"
@@ -146,6 +150,9 @@ func (r *Receiver) receive(c echo.Context, source Source) error {
 	// would sit idle until the first task timed out.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), storeTimeout)
 	defer cancel()
+	// Only a verified request is traced, and never as part of a trace that its sender names.
+	ctx, span := otel.Tracer("perch").Start(ctx, "webhook "+source.Name, trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(now))
+	defer span.End()
 	for _, ev := range delivery.Events {
 		ev.Source, ev.IDPrefix, ev.ReceivedAt = source.Name, source.IDPrefix, now.UTC()
 		result := Accepted
@@ -154,9 +161,13 @@ func (r *Receiver) receive(c echo.Context, source Source) error {
 		} else if err := r.starter.Start(ctx, ev); errors.Is(err, event.ErrDuplicate) {
 			result = Duplicate
 		} else if err != nil {
+			span.SetStatus(codes.Error, "not stored")
 			return fmt.Errorf("event %s: %w", ev.WorkflowID(), err)
 		}
-		r.observe(Outcome{Source: source.Name, Result: result, Fingerprint: delivery.Fingerprint})
+		if span.IsRecording() {
+			span.SetAttributes(attribute.String("perch.event", ev.WorkflowID()), attribute.String("perch.type", ev.Type), attribute.String("perch.result", string(result)))
+		}
+		r.observe(Outcome{Source: source.Name, Result: result, Fingerprint: delivery.Fingerprint, Took: time.Since(now)})
 		r.log.Debug("webhook verified", "event", ev.WorkflowID(), "type", ev.Type, "result", result)
 	}
 	return nil

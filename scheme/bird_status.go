@@ -91,7 +91,7 @@ func (bird) Track(ev event.Event) Change {
 	if !ok {
 		return Change{}
 	}
-	change := Change{Lifecycle: family.lifecycle}
+	change := Change{Lifecycle: family.lifecycle, Lookups: birdLookups(ev.Body)}
 	word := strings.TrimPrefix(ev.Type, family.prefix)
 	if meaning, ok := family.means[word]; ok {
 		change.Status = meaning

@@ -52,4 +52,6 @@ type Change struct {
 	// Parent is the resource of which this one is a part, as a recipient is of
 	// an email. It is empty if there is none.
 	Parent string
+	// Lookups are addresses, numbers and the like by which people may search for the resource.
+	Lookups []string
 }

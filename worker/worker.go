@@ -8,7 +8,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/pause"
 	"github.com/perch/perch/workflows"
 )
 
@@ -48,12 +48,16 @@ type Worker struct {
 	activities *activities.Activities
 	main       worker.Worker
 
-	mu           sync.Mutex
-	config       *config.Config
-	started      bool
-	destinations map[string]*destinationWorker
-	retiring     sync.WaitGroup
-	stopAsking   context.CancelFunc // for watchdogs
+	following sync.Mutex // orders calls of FollowPauses
+
+	mu            sync.Mutex
+	stopFollowing context.CancelFunc
+	paused        map[string]bool // lacks a destination that is not yet known to be either
+	config        *config.Config
+	started       bool
+	destinations  map[string]*destinationWorker
+	retiring      sync.WaitGroup
+	stopAsking    context.CancelFunc // for watchdogs
 }
 
 type limits struct {
@@ -70,7 +74,7 @@ type destinationWorker struct {
 // receiver's starter, and events reach the worker without a round trip.
 func New(c client.Client, opts Options) (*Worker, error) {
 	w := &Worker{client: c, taskQueue: cmp.Or(opts.TaskQueue, DefaultTaskQueue), config: opts.Activities.Config, destinations: map[string]*destinationWorker{}}
-	opts.Activities.Queue, w.stopAsking = w.queueOf, func() {}
+	opts.Activities.Queue, w.paused, w.stopAsking, w.stopFollowing = w.queueOf, map[string]bool{}, func() {}, func() {}
 	var err error
 	if w.activities, err = activities.New(opts.Activities); err != nil {
 		return nil, err
@@ -88,16 +92,20 @@ func baseOptions() worker.Options {
 	return worker.Options{WorkerStopTimeout: drainTime, MaxHeartbeatThrottleInterval: 2 * time.Second}
 }
 
-func (w *Worker) queueOf(destination string) string { return w.taskQueue + "/" + destination }
+func (w *Worker) queueOf(destination string) string { return pause.Queue(w.taskQueue, destination) }
 
 // Start begins to work, and returns.
 func (w *Worker) Start() error {
+	ctx, stop := context.WithCancel(context.Background())
+	_ = w.FollowPauses(ctx) // a destination waits until its answer comes
 	w.mu.Lock()
+	w.stopFollowing = stop
 	defer w.mu.Unlock()
 	if err := w.main.Start(); err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}
 	w.started = true
+	go w.keepFollowingPauses(ctx)
 	w.watchEndpoints(w.config)
 	return w.listenFor(w.config)
 }
@@ -105,19 +113,16 @@ func (w *Worker) Start() error {
 // SetConfig replaces the config while working. On error the old one stays.
 func (w *Worker) SetConfig(cfg *config.Config) error {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if cfg == nil {
-		return errors.New("worker: a config is required")
-	}
-	if w.started {
-		if err := w.listenFor(cfg); err != nil {
-			return err
-		}
-	}
-	w.config = cfg
 	err := w.activities.SetConfig(cfg)
-	if err == nil && w.started {
+	if err == nil {
+		w.config = cfg
+	}
+	started := w.started
+	if err == nil && started {
 		w.watchEndpoints(cfg)
+	}
+	if w.mu.Unlock(); err == nil && started {
+		_ = w.FollowPauses(context.Background()) // which starts on new destinations, now or when it next can
 	}
 	return err
 }
@@ -144,12 +149,17 @@ func (w *Worker) watchEndpoints(cfg *config.Config) {
 	}
 }
 
-// listenFor starts a worker for each destination that is new or has new limits.
+// listenFor starts a worker for each destination that is new, resumed or has new limits.
 // One that has left the config keeps its worker, so that its steps say why they wait.
 func (w *Worker) listenFor(cfg *config.Config) error {
 	for name, d := range cfg.Destinations {
 		wanted, old := limits{d.Rate, cmp.Or(d.Concurrency, defaultConcurrency)}, w.destinations[name]
-		if old != nil && old.limits == wanted {
+		paused, known := w.paused[name]
+		if w.activities.SetPaused(name, paused); paused && old != nil {
+			delete(w.destinations, name)
+			w.retiring.Go(old.Stop)
+		}
+		if paused || !known || old != nil && old.limits == wanted {
 			continue
 		}
 		options := baseOptions()
@@ -172,6 +182,7 @@ func (w *Worker) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stopAsking()
+	w.stopFollowing()
 	w.retiring.Go(w.main.Stop)
 	for _, d := range w.destinations {
 		w.retiring.Go(d.Stop)

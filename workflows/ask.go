@@ -21,9 +21,9 @@ const (
 // ask runs one of Perch's own activities, which are quick and safe to repeat.
 // It tries inside the workflow task first. If that fails, as when the store is
 // down, Temporal retries without limit and without stalling other handlers.
-func ask[Answer any, Question plan.Request | plan.Task](ctx workflow.Context, r *run, summary, activity string, question Question) (answer Answer, err error) {
+func ask[Answer any, Question plan.Request | plan.Task | plan.PauseQuestion](ctx workflow.Context, r *run, summary, activity string, question Question) (answer Answer, err error) {
 	local := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		Summary:             literal(summary),
+		Summary:             summary,
 		StartToCloseTimeout: 3 * time.Second,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
@@ -32,7 +32,7 @@ func ask[Answer any, Question plan.Request | plan.Task](ctx workflow.Context, r 
 		return answer, err
 	}
 	scheduled := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary:             literal(summary),
+		Summary:             summary,
 		StartToCloseTimeout: time.Minute,
 		HeartbeatTimeout:    heartbeatTimeout,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 30 * time.Second},

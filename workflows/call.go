@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -16,40 +17,86 @@ import (
 // Temporal's.
 const timeoutSlack = 5 * time.Second
 
-// call performs a step that has a side effect, retrying it as planned.
+// call performs a step that has a side effect, retrying it as planned. The first
+// attempt stands alone, so that the run can show that it is retrying. Temporal
+// makes the rest, without adding to the history.
 func (s *step) call(ctx workflow.Context, activity string) error {
-	window, err := s.keyWindow(ctx)
-	if err != nil {
+	if err := s.checkKey(ctx); err != nil {
 		return err
 	}
-	began := workflow.Now(ctx)
+	began, before, wasDoubtful := workflow.Now(ctx), s.report.Attempts, !s.key.doubtfulSince.IsZero()
 	task := s.task()
 	task.Key = plan.Key(workflow.GetInfo(ctx).WorkflowExecution.ID, s.handler.Name, s.ID, s.key.generation)
-	before := s.report.Attempts
 
-	result := plan.Result{NotYet: true}
-	if s.mayInline() {
-		result, err = s.tryInline(ctx, activity, task)
-		if err != nil && s.worthRetrying(err, window) {
-			failure := failureOf(err)
-			pause := max(failure.Pause, s.Retry.Wait).Std()
-			s.report.State, s.report.Attempts, s.report.LastError = plan.Retrying, before+1, failure.Message
-			task.Tried, window = 1, window-pause
-			result.NotYet, err = true, s.sleep(ctx, pause)
+	var last *plan.Failure // of the latest attempt that was made
+	for window := s.withinKeyMemory(ctx, s.Retry.Within.Std(), 0); ; {
+		scheduled := workflow.Now(ctx)
+		result, err := s.attempt(ctx, activity, task, window)
+		if err == nil {
+			s.report.Attempts, s.output = before+result.Attempts, result.Output
+			return nil
+		}
+		var pause time.Duration
+		if !neverBegan(err) {
+			last = failureOf(err)
+			task.Tried, pause = max(last.Attempts, task.Tried+1), max(last.Pause, s.Retry.Wait).Std()
+			s.report.Attempts = before + task.Tried
+			s.noteAttempt(scheduled, last, task.Tried == 1 && !wasDoubtful)
+		}
+		if isFinal(err) || outOfAttempts(err, s.Retry, task.Tried) {
+			return s.giveUp(err, last)
+		}
+		if window = s.withinKeyMemory(ctx, s.timeLeft(ctx, began, pause), pause); window <= 0 {
+			return s.giveUp(err, last)
+		}
+		if last != nil {
+			s.showRetrying(ctx, last)
+		}
+		if err := s.sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
-	if err == nil && result.NotYet {
-		result, err = s.schedule(ctx, activity, task, window)
-	}
+}
 
-	if err != nil {
-		failure := failureOf(err)
-		s.report.Attempts = before + max(failure.Attempts, task.Tried)
-		s.noteOutcome(began, failure)
-		return err
+// timeLeft is how long the step may keep trying after a pause between attempts.
+// The time for which its destination was paused does not count.
+func (s *step) timeLeft(ctx workflow.Context, began time.Time, pause time.Duration) time.Duration {
+	elapsed := workflow.Now(ctx).Sub(began)
+	left := s.Retry.Within.Std() - elapsed - pause
+	if left > 0 || s.Queue == "" {
+		return left
 	}
-	s.report.Attempts, s.output = before+result.Attempts, result.Output
-	return nil
+	paused, _ := ask[plan.PauseAnswer](ctx, s.handler.run, s.title()+": paused?", plan.ActivityPaused, plan.PauseQuestion{Queue: s.Queue, Since: began})
+	if left += paused.Total.Std(); paused.Still {
+		left = max(left, 0) + elapsed // it doubles, so a long pause adds little history
+	}
+	return left
+}
+
+func (s *step) showRetrying(ctx workflow.Context, failure *plan.Failure) {
+	s.report.State, s.report.LastError = plan.Retrying, failure.Message
+	if s.handler.failure == nil { // or it is an on_failure step
+		s.handler.retrying = causeOf(s.handler.Name, s.ID, failure)
+		s.handler.run.publishFailures(ctx)
+	}
+}
+
+// giveUp prefers what an attempt said to the news that time ran out afterwards.
+func (s *step) giveUp(err error, last *plan.Failure) error {
+	s.settleKey()
+	if last != nil {
+		return last
+	}
+	return err
+}
+
+func (s *step) attempt(ctx workflow.Context, activity string, task plan.Task, window time.Duration) (plan.Result, error) {
+	if task.Tried == 0 && s.mayInline() {
+		if result, err := s.tryInline(ctx, activity, task); !result.NotYet {
+			return result, err
+		}
+	}
+	return s.schedule(ctx, activity, task, window)
 }
 
 // mayInline reports whether the first attempt can be a local activity, which
@@ -65,7 +112,7 @@ func (s *step) mayInline() bool {
 
 func (s *step) tryInline(ctx workflow.Context, activity string, task plan.Task) (result plan.Result, err error) {
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		Summary:             literal(s.title()),
+		Summary:             s.title(),
 		StartToCloseTimeout: s.Timeout.Std() + timeoutSlack,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
@@ -74,26 +121,21 @@ func (s *step) tryInline(ctx workflow.Context, activity string, task plan.Task) 
 	return result, err
 }
 
-// worthRetrying applies the retry policy to a failed first attempt.
-func (s *step) worthRetrying(err error, window time.Duration) bool {
-	pause := max(failureOf(err).Pause, s.Retry.Wait).Std()
-	return !isFinal(err) && s.Retry.Attempts != 1 && pause < window
-}
-
-// schedule leaves the remaining attempts to Temporal, which retries without
-// adding to the history.
 func (s *step) schedule(ctx workflow.Context, activity string, task plan.Task, window time.Duration) (result plan.Result, err error) {
-	r := s.handler.run
+	r, policy := s.handler.run, retryPolicy(s.Retry, task.Tried)
+	if task.Tried == 0 {
+		policy.MaximumAttempts = 1
+	}
 	r.activities++
 	s.report.ActivityID = fmt.Sprintf("%s#%d", s.title(), r.activities)
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		ActivityID:             s.report.ActivityID,
-		Summary:                literal(s.title()),
+		Summary:                s.title(),
 		TaskQueue:              s.Queue,
 		ScheduleToCloseTimeout: window,
 		StartToCloseTimeout:    s.Timeout.Std() + timeoutSlack,
 		HeartbeatTimeout:       heartbeatTimeout,
-		RetryPolicy:            retryPolicy(s.Retry, task.Tried),
+		RetryPolicy:            policy,
 	})
 	err = workflow.ExecuteActivity(ctx, activity, task, r.bodyForActivity()).Get(ctx, &result)
 	r.unsaved = false
@@ -106,6 +148,19 @@ func retryPolicy(retry plan.Retry, tried int) *temporal.RetryPolicy {
 		MaximumInterval: retry.MaxWait.Std(),
 		MaximumAttempts: int32(max(retry.Attempts-tried, 0)), //nolint:gosec // the config bounds attempts
 	}
+}
+
+// outOfAttempts also believes Temporal, which counts the attempts that a crash hid.
+func outOfAttempts(err error, retry plan.Retry, tried int) bool {
+	ended, _ := errors.AsType[*temporal.ActivityError](err)
+	return retry.Attempts > 0 && (tried >= retry.Attempts || tried > 1 && ended != nil && ended.RetryState() == enumspb.RETRY_STATE_MAXIMUM_ATTEMPTS_REACHED)
+}
+
+// neverBegan reports that an activity ran out of time while it was still in its queue.
+func neverBegan(err error) bool {
+	ended, _ := errors.AsType[*temporal.ActivityError](err)
+	timeout, _ := errors.AsType[*temporal.TimeoutError](err)
+	return ended != nil && timeout != nil && ended.StartedEventID() == 0 && timeout.Unwrap() == nil
 }
 
 // isFinal reports whether trying again cannot help.

@@ -24,6 +24,7 @@ type handler struct {
 	state      plan.State
 	failure    *plan.Failure
 	skipReason string
+	retrying   string           // the cause, while a step is
 	order      *plan.RetryOrder // the operator's latest, if any
 }
 
@@ -77,6 +78,7 @@ func (h *handler) runSteps(ctx workflow.Context, steps []plan.Step) *plan.Failur
 // still trying.
 func (h *handler) park(ctx workflow.Context) (retry bool) {
 	workflow.GetLogger(ctx).Error("handler failed", "handler", h.Name, "step", h.failure.Step, "error", h.failure.Message)
+	workflow.GetMetricsHandler(ctx).WithTags(map[string]string{"handler": h.Name}).Counter(plan.MetricHandlerFailures).Inc(1)
 	h.order = nil
 
 	parked, leave := workflow.WithCancel(ctx)
@@ -137,6 +139,6 @@ func (h *handler) refreshResource(ctx workflow.Context) error {
 func awaitFor(ctx workflow.Context, timeout time.Duration, summary string, condition func() bool) bool {
 	ctx, stopTimer := workflow.WithCancel(ctx)
 	defer stopTimer()
-	timer := workflow.NewTimerWithOptions(ctx, timeout, workflow.TimerOptions{Summary: literal(summary)})
+	timer := workflow.NewTimerWithOptions(ctx, timeout, workflow.TimerOptions{Summary: summary})
 	return workflow.Await(ctx, func() bool { return condition() || timer.IsReady() }) == nil && condition()
 }

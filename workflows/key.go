@@ -15,42 +15,53 @@ const keyMargin = 10 * time.Minute
 // forgets keys after a time and repeats a refusal until then.
 type keyState struct {
 	generation int
-	// doubtfulSince is when the key was first used by an attempt that may have
-	// taken effect. It is zero if there was none.
+	// doubtfulSince is when the key was first used. It is zero if no attempt has been made.
 	doubtfulSince time.Time
+	// refused says that the key is known to have done nothing.
+	refused bool
 }
 
-// keyWindow is how long the step may keep trying without risking a double.
-func (s *step) keyWindow(ctx workflow.Context) (time.Duration, error) {
-	window := s.Retry.Within.Std()
-	if s.KeyMemory == 0 || s.key.doubtfulSince.IsZero() {
-		return window, nil
-	}
-	if left := s.keyForgottenAt().Sub(workflow.Now(ctx)); left > 0 {
-		return min(window, left), nil
+// checkKey refuses to use again a key that the destination has forgotten.
+func (s *step) checkKey(ctx workflow.Context) error {
+	if s.withinKeyMemory(ctx, time.Second, 0) > 0 {
+		return nil
 	}
 	if order := s.handler.order; order != nil && order.Force {
 		s.key.doubtfulSince = time.Time{}
-		return window, nil
+		return nil
 	}
 	s.report.ForceAfter = s.keyForgottenAt()
-	return 0, &plan.Failure{Message: "an earlier attempt may have taken effect, and the destination no longer remembers its key; check there, then retry with --force"}
+	return &plan.Failure{Message: "an earlier attempt may have taken effect, and the destination no longer remembers its key; check there, then retry with --force"}
 }
 
-// noteOutcome takes a new key only when the old one is known to have done nothing.
-func (s *step) noteOutcome(began time.Time, failure *plan.Failure) {
+// withinKeyMemory shortens a window that opens after a pause, so that no attempt in it risks a double.
+func (s *step) withinKeyMemory(ctx workflow.Context, window, pause time.Duration) time.Duration {
+	if s.KeyMemory == 0 || s.key.doubtfulSince.IsZero() {
+		return window
+	}
+	return min(window, s.keyForgottenAt().Sub(workflow.Now(ctx))-pause)
+}
+
+// noteAttempt takes the time at which a failed attempt was made or, if a crash hid that, scheduled.
+func (s *step) noteAttempt(scheduled time.Time, failure *plan.Failure, isOnly bool) {
 	if s.KeyMemory == 0 {
 		return
 	}
-	onlyAttempt := failure.Attempts == 1 && s.key.doubtfulSince.IsZero()
-	if failure.Effect == plan.EffectNone || failure.Effect == plan.EffectNoneThisTime && onlyAttempt {
-		s.key = keyState{generation: s.key.generation + 1}
-		return
-	}
 	if s.key.doubtfulSince.IsZero() {
-		s.key.doubtfulSince = began
+		if s.key.doubtfulSince = failure.At; failure.At.Before(scheduled) {
+			s.key.doubtfulSince = scheduled
+		}
 	}
-	s.report.ForceAfter = s.keyForgottenAt()
+	s.key.refused = failure.Effect == plan.EffectNone || failure.Effect == plan.EffectNoneThisTime && isOnly
+}
+
+// settleKey takes a new key only when the old one is known to have done nothing.
+func (s *step) settleKey() {
+	if s.key.refused {
+		s.key = keyState{generation: s.key.generation + 1}
+	} else if !s.key.doubtfulSince.IsZero() {
+		s.report.ForceAfter = s.keyForgottenAt()
+	}
 }
 
 func (s *step) keyForgottenAt() time.Time {

@@ -78,13 +78,22 @@ func (r *run) publishFailures(ctx workflow.Context) {
 		state, details = plan.Failed, details+"- "+literal(line)+"\n"
 	}
 	workflow.SetCurrentDetails(ctx, details)
-	r.publishState(ctx, state)
+	r.publishState(ctx, state, r.trouble())
 }
 
-func (r *run) publishState(ctx workflow.Context, state plan.State) {
+// publishState also says what the trouble is, for as long as an operator can mend it.
+func (r *run) publishState(ctx workflow.Context, state plan.State, trouble string) {
+	var updates []temporal.SearchAttributeUpdate
 	if state != r.state {
-		r.state = state
-		upsert(ctx, plan.AttrState.ValueSet(string(state)))
+		updates = append(updates, plan.AttrState.ValueSet(string(state)))
+	}
+	if trouble != r.published && trouble == "" {
+		updates = append(updates, plan.AttrTrouble.ValueUnset())
+	} else if trouble != r.published {
+		updates = append(updates, plan.AttrTrouble.ValueSet(trouble))
+	}
+	if r.state, r.published = state, trouble; len(updates) > 0 {
+		upsert(ctx, updates...)
 	}
 }
 

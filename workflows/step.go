@@ -20,14 +20,19 @@ type step struct {
 // execute runs the step as planned, and reports whether the handler should stop.
 func (s *step) execute(ctx workflow.Context, planned plan.Step) (stop bool, failure *plan.Failure) {
 	s.Step = planned
-	s.report = plan.StepReport{ID: s.ID, Kind: s.Kind(), State: plan.Running, Attempts: s.report.Attempts, LastError: s.report.LastError}
+	s.report = plan.StepReport{ID: s.ID, Kind: s.Kind(), State: plan.Running, Attempts: s.report.Attempts, LastError: s.report.LastError, Began: now(ctx)}
 
 	decision, err := s.decide(ctx)
 	if err == nil && !decision.Skip {
 		err = s.perform(ctx, decision)
 	}
 
-	s.report.Until, s.report.ActivityID = time.Time{}, ""
+	s.report.Until, s.report.ActivityID, s.report.Ended = time.Time{}, "", now(ctx)
+	if h := s.handler; h.retrying != "" {
+		if h.retrying = ""; err == nil {
+			h.run.publishFailures(ctx)
+		}
+	}
 	switch {
 	case err == nil && decision.Skip:
 		s.report.State = plan.Skipped
@@ -84,7 +89,7 @@ func (s *step) sleep(ctx workflow.Context, d time.Duration) error {
 		return nil
 	}
 	s.report.Until = workflow.Now(ctx).Add(d).UTC()
-	err := workflow.NewTimerWithOptions(ctx, d, workflow.TimerOptions{Summary: literal(s.title())}).Get(ctx, nil)
+	err := workflow.NewTimerWithOptions(ctx, d, workflow.TimerOptions{Summary: s.title()}).Get(ctx, nil)
 	s.report.Until, s.handler.run.unsaved = time.Time{}, false
 	return err
 }
@@ -111,3 +116,5 @@ func (s *step) task() plan.Task {
 }
 
 func (s *step) title() string { return s.handler.Name + "/" + s.ID }
+
+func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC().Truncate(time.Millisecond) }

@@ -27,6 +27,12 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(handleEvent, workflow.RegisterOptions{Name: plan.WorkflowEvent})
 	r.RegisterWorkflowWithOptions(replayEvent, workflow.RegisterOptions{Name: plan.WorkflowReplay})
 	r.RegisterWorkflowWithOptions(watchdog, workflow.RegisterOptions{Name: plan.WorkflowWatchdog})
+	r.RegisterWorkflowWithOptions(stayPaused, workflow.RegisterOptions{Name: plan.WorkflowPause})
+}
+
+// stayPaused only runs. See package pause.
+func stayPaused(ctx workflow.Context) error {
+	return workflow.Await(ctx, func() bool { return false })
 }
 
 func handleEvent(ctx workflow.Context, ev event.Event, body converter.RawValue) (plan.Report, error) {
@@ -46,6 +52,7 @@ type run struct {
 	parkFor  time.Duration
 
 	state      plan.State // as last published
+	published  string     // the trouble, likewise
 	wakeUps    int        // counts wake signals
 	activities int        // counts scheduled steps, to give each an id
 	// unsaved says that an inline attempt's outcome is not yet in history.
@@ -128,11 +135,11 @@ func (r *run) outcome() error {
 func (r *run) close(ctx workflow.Context, err error) (plan.Report, error) {
 	switch {
 	case err == nil:
-		r.publishState(ctx, plan.Done)
+		r.publishState(ctx, plan.Done, "")
 	case temporal.IsCanceledError(err):
-		r.publishState(ctx, plan.Canceled)
+		r.publishState(ctx, plan.Canceled, "")
 	default:
-		r.publishState(ctx, plan.Failed)
+		r.publishState(ctx, plan.Failed, "")
 	}
 	return r.report(), err
 }

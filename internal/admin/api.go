@@ -19,6 +19,8 @@ type Event struct {
 	State      plan.State `json:"state"`
 	ReceivedAt time.Time  `json:"received_at"`
 	Resource   string     `json:"resource,omitempty"`
+	// Cause says in short why the event has failed or is retrying.
+	Cause string `json:"cause,omitempty"`
 	// ReplayOf is the id of the event that this run replays, if it is a replay.
 	ReplayOf string `json:"replay_of,omitempty"`
 	// Spooled says that the event is on disk in the spool, and has no workflow yet.

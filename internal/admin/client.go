@@ -17,12 +17,12 @@ import (
 
 // Client calls the operator API. An answer other than success is an [*Error].
 type Client struct {
-	base string
-	http *http.Client
+	base, token string
+	http        *http.Client
 }
 
-// NewClient takes a URL, or a host and port.
-func NewClient(address string) (*Client, error) {
+// NewClient takes a URL, or a host and port. The token may be empty.
+func NewClient(address, token string) (*Client, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
@@ -31,7 +31,7 @@ func NewClient(address string) (*Client, error) {
 		return nil, errors.New("--admin must be a URL such as http://127.0.0.1:8081")
 	}
 	transport := &http.Transport{MaxIdleConnsPerHost: 16}
-	return &Client{base: strings.TrimSuffix(address, "/"), http: &http.Client{Transport: transport, Timeout: requestTimeout + 5*time.Second}}, nil
+	return &Client{token: token, base: strings.TrimSuffix(address, "/"), http: &http.Client{Transport: transport, Timeout: requestTimeout + 5*time.Second}}, nil
 }
 
 // Events lists each run that the filter picks, once, asking for pageSize at a time.
@@ -90,6 +90,31 @@ func (c *Client) Reload(ctx context.Context) (Info, error) {
 	return decode[Info](c.do(ctx, http.MethodPost, "/reload", nil))
 }
 
+// Overview counts over a span that ends now.
+func (c *Client) Overview(ctx context.Context, span time.Duration) (Overview, error) {
+	return get[Overview](ctx, c, "/overview?span="+span.String())
+}
+
+// Failures gives the failed and retrying events, by cause.
+func (c *Client) Failures(ctx context.Context) (Failures, error) {
+	return get[Failures](ctx, c, "/failures")
+}
+
+// Refusals gives the recently refused requests.
+func (c *Client) Refusals(ctx context.Context) (Refusals, error) {
+	return get[Refusals](ctx, c, "/refusals")
+}
+
+// Find searches for resources.
+func (c *Client) Find(ctx context.Context, value string) (Matches, error) {
+	return get[Matches](ctx, c, "/resources?q="+url.QueryEscape(value))
+}
+
+// SetPaused carries out "pause" or "resume".
+func (c *Client) SetPaused(ctx context.Context, destination, verb string) (DestinationHealth, error) {
+	return decode[DestinationHealth](c.do(ctx, http.MethodPost, "/destinations/"+segment(destination)+"/"+verb, nil))
+}
+
 // segment escapes dots too, so that an id of ".." stays an id.
 func segment(s string) string { return strings.ReplaceAll(url.PathEscape(s), ".", "%2E") }
 
@@ -108,6 +133,9 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 	req, err := http.NewRequestWithContext(ctx, method, c.base+"/api/v1"+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {

@@ -19,6 +19,10 @@ type Filter struct {
 	// Type may end in *.
 	Type                      string
 	Source, Handler, Resource string
+	// Cause is that of a [Group].
+	Cause string
+	// StartedSince bounds the time at which the workflow started, in the same forms as Since.
+	StartedSince string
 	// Since and Until bound the time of receipt. Each is an RFC 3339 time, a
 	// date in UTC, or a duration before now.
 	Since, Until string
@@ -27,7 +31,7 @@ type Filter struct {
 func (f *Filter) fields() map[string]*string {
 	return map[string]*string{
 		"state": &f.State, "type": &f.Type, "source": &f.Source, "handler": &f.Handler,
-		"resource": &f.Resource, "since": &f.Since, "until": &f.Until,
+		"resource": &f.Resource, "since": &f.Since, "until": &f.Until, "cause": &f.Cause, "started_since": &f.StartedSince,
 	}
 }
 
@@ -58,9 +62,16 @@ func parseFilter(values url.Values) (f Filter, err error) {
 // a run that is terminated or times out cannot update its attributes.
 var inState = map[string]string{
 	string(plan.Running):  "ExecutionStatus = 'Running' AND PerchState = 'running'",
+	string(plan.Retrying): troubled("retrying"), // some of those that are running
 	string(plan.Done):     "ExecutionStatus = 'Completed'",
 	string(plan.Canceled): "ExecutionStatus = 'Canceled'",
 	string(plan.Failed):   "ExecutionStatus = 'Running' AND PerchState = 'failed' OR ExecutionStatus IN ('Failed', 'TimedOut', 'Terminated')",
+}
+
+const inTrouble = "ExecutionStatus = 'Running' AND PerchTrouble IS NOT NULL"
+
+func troubled(state string) string {
+	return inTrouble + " AND PerchTrouble STARTS_WITH '" + state + "'"
 }
 
 // Check reports a filter that no server would take.
@@ -100,7 +111,18 @@ func (f *Filter) conditions(now time.Time) (conditions []string, err error) {
 	if f.Resource != "" {
 		conditions = append(conditions, plan.About(text.Key(f.Resource)))
 	}
-	for _, bound := range []struct{ operator, written string }{{">=", f.Since}, {"<=", f.Until}} {
+	if f.Cause != "" {
+		conditions = append(conditions, fmt.Sprintf("%s AND PerchTrouble IN (%s, %s)", inTrouble, plan.Quote("failed "+f.Cause), plan.Quote("retrying "+f.Cause)))
+	}
+	for _, bound := range []struct {
+		test, written string
+		slack         time.Duration
+	}{
+		{"PerchReceivedAt >= ", f.Since, 0},
+		{"StartTime >= ", f.Since, 5 * time.Minute}, // follows from the first, and is indexed
+		{"PerchReceivedAt <= ", f.Until, 0},
+		{"StartTime >= ", f.StartedSince, 0},
+	} {
 		if bound.written == "" {
 			continue
 		}
@@ -108,7 +130,7 @@ func (f *Filter) conditions(now time.Time) (conditions []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		conditions = append(conditions, "PerchReceivedAt "+bound.operator+" "+plan.Quote(at.UTC().Format(time.RFC3339Nano)))
+		conditions = append(conditions, bound.test+plan.Quote(at.Add(-bound.slack).UTC().Format(time.RFC3339Nano)))
 	}
 	return conditions, nil
 }

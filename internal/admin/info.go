@@ -29,6 +29,7 @@ type Info struct {
 	// ConfigError is why the latest edit is not serving.
 	ConfigError string       `json:"config_error,omitempty"`
 	Sources     []SourceInfo `json:"sources"`
+	Handlers    []string     `json:"handlers"`
 	Temporal    TemporalInfo `json:"temporal"`
 	// These three are absent if the process has no such part.
 	Store *StoreInfo   `json:"store,omitempty"`
@@ -78,11 +79,15 @@ func (i Info) Holds(source, fingerprint string) bool {
 	})
 }
 
-func (s *Server) info(r *http.Request) (Info, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), infoTimeout)
+func (s *Server) info(r *http.Request) (Info, error) { return s.Info(r.Context()) }
+
+// Info fails only if the spool cannot be read.
+func (s *Server) Info(unhurried context.Context) (Info, error) {
+	ctx, cancel := context.WithTimeout(unhurried, infoTimeout)
 	defer cancel()
 	cfg := s.Node.Config()
 	info := Info{ConfigError: words(s.Node.ConfigError()), Sources: make([]SourceInfo, len(cfg.Sources))}
+	info.Handlers = handlerNames(cfg)
 	var asking sync.WaitGroup
 	for i, name := range slices.Sorted(maps.Keys(cfg.Sources)) {
 		asking.Go(func() { info.Sources[i] = s.sourceInfo(ctx, cfg.Sources[name]) })
@@ -106,18 +111,18 @@ func (s *Server) info(r *http.Request) (Info, error) {
 	var err error
 	if s.Spool != nil {
 		info.Spool = new(spool.Stats)
-		*info.Spool, err = s.Spool.Stats(r.Context())
+		*info.Spool, err = s.Spool.Stats(unhurried)
 	}
 	asking.Wait()
 	return info, err
 }
 
 func (s *Server) sourceInfo(ctx context.Context, source *config.Source) SourceInfo {
-	seen := s.Intake.of(source.Name)
-	info := SourceInfo{Name: source.Name, Counts: seen.counts}
+	seen := s.Monitor.Source(source.Name)
+	info := SourceInfo{Name: source.Name, Counts: seen.Counts}
 	for _, secret := range source.Secrets {
 		held := SecretInfo{Fingerprint: scheme.Fingerprint(secret.Reveal())}
-		held.LastMatched = seen.matched[held.Fingerprint]
+		held.LastMatched = seen.Matched[held.Fingerprint]
 		for _, note := range source.Notes {
 			if note.Secret == held.Fingerprint && !note.Until.IsZero() {
 				held.RetiresAt = note.Until
@@ -146,4 +151,12 @@ func words(err error) string {
 		return ""
 	}
 	return text.Clean(err.Error(), 1000)
+}
+
+func handlerNames(cfg *config.Config) []string {
+	names := []string{}
+	for _, h := range cfg.Handlers {
+		names = append(names, h.Name)
+	}
+	return names
 }

@@ -48,8 +48,6 @@ func (s *Server) listRequest(r *http.Request) (*workflowservice.ListWorkflowExec
 	if err != nil {
 		return nil, err
 	}
-	conditions = append(conditions,
-		fmt.Sprintf("WorkflowType IN ('%s', '%s')", plan.WorkflowEvent, plan.WorkflowReplay), "TaskQueue = "+plan.Quote(s.Starter.TaskQueue))
 	size, err := limit(r, 50, maxPage)
 	if err != nil {
 		return nil, err
@@ -58,7 +56,13 @@ func (s *Server) listRequest(r *http.Request) (*workflowservice.ListWorkflowExec
 	if err != nil {
 		return nil, fmt.Errorf("the cursor is not one that a listing gave: %w", err)
 	}
-	return &workflowservice.ListWorkflowExecutionsRequest{Query: strings.Join(conditions, " AND "), PageSize: size, NextPageToken: cursor}, nil
+	return &workflowservice.ListWorkflowExecutionsRequest{Query: s.where(conditions...), PageSize: size, NextPageToken: cursor}, nil
+}
+
+// where is a query for those of this Perch's events that meet the conditions.
+func (s *Server) where(conditions ...string) string {
+	ours := fmt.Sprintf("WorkflowType IN ('%s', '%s') AND TaskQueue = %s", plan.WorkflowEvent, plan.WorkflowReplay, plan.Quote(s.Starter.TaskQueue))
+	return strings.Join(append([]string{ours}, conditions...), " AND ")
 }
 
 func limit(r *http.Request, usual, most int32) (int32, error) {
@@ -75,7 +79,9 @@ func limit(r *http.Request, usual, most int32) (int32, error) {
 
 func summarize(run *workflowpb.WorkflowExecutionInfo) Event {
 	attributes, id := run.GetSearchAttributes(), run.GetExecution().GetWorkflowId()
+	_, cause, _ := strings.Cut(plan.Attribute[string](attributes, plan.AttrTrouble), " ")
 	return Event{
+		Cause:      cause,
 		ID:         id,
 		Source:     plan.Attribute[string](attributes, plan.AttrSource),
 		Type:       plan.Attribute[string](attributes, plan.AttrType),

@@ -77,11 +77,7 @@ func (s *Server) replay(ctx context.Context, id string, order Order) (Receipt, e
 	cfg := s.Node.Config()
 	handler := cfg.Handler(order.Handler)
 	if handler == nil {
-		var names []string
-		for _, h := range cfg.Handlers {
-			names = append(names, h.Name)
-		}
-		return Receipt{}, refuse(http.StatusBadRequest, "the config has no handler %q%s", order.Handler, text.Hint(order.Handler, names))
+		return Receipt{}, refuse(http.StatusBadRequest, "the config has no handler %q%s", order.Handler, text.Hint(order.Handler, handlerNames(cfg)))
 	}
 	run, err := s.describe(ctx, id)
 	if err != nil {

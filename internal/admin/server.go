@@ -6,13 +6,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
+	"reflect"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
 
 	"github.com/perch/perch/config"
-	"github.com/perch/perch/internal/listen"
+	"github.com/perch/perch/internal/console"
+	"github.com/perch/perch/internal/monitor"
 	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/internal/text"
@@ -36,9 +37,11 @@ type Server struct {
 	// Spool is nil if there is none.
 	Spool *spool.Spool
 	// Data is the data folder, if there is one.
-	Data   string
-	Intake *Intake
-	Node   Node
+	Data string
+	// Token, unless empty, is needed for everything.
+	Token   string
+	Monitor *monitor.Monitor
+	Node    Node
 }
 
 // Node is the process that the server is part of.
@@ -50,65 +53,39 @@ type Node interface {
 	ConfigError() error
 	// Ready reports why an event that came now could not be stored.
 	Ready(context.Context) error
+	// FollowPauses has the worker, if there is one, notice a change at once.
+	FollowPauses(context.Context)
 }
 
-// Handler serves the API under /api/v1. It has no login, so it turns away
-// whatever a web page could make a browser on this machine send.
+// Handler serves the API, the metrics and the console.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /api/v1/events", answer(s.list))
-	mux.Handle("GET /api/v1/events/{id}", answer(s.show))
-	mux.HandleFunc("GET /api/v1/events/{id}/body", s.body)
-	mux.Handle("POST /api/v1/events/{id}/retry", obey(s.orSpooled(s.retry, (*spool.Spool).Retry)))
-	mux.Handle("POST /api/v1/events/{id}/cancel", obey(s.orSpooled(s.cancel, (*spool.Spool).Drop)))
-	mux.Handle("POST /api/v1/events/{id}/replay", obey(s.orSpooled(s.replay, nil)))
-	mux.Handle("GET /api/v1/info", answer(s.info))
-	mux.Handle("POST /api/v1/reload", answer(s.reload))
-	mux.Handle("GET /api/v1/resources/{key...}", answer(s.status))
-
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
-		w.Header().Set("Cache-Control", "no-store")
-		if err := checkOrigin(r); err != nil {
-			fail(w, r, err)
-			return
-		}
+	for _, route := range s.routes() {
+		mux.Handle(route.pattern, route)
+	}
+	mux.Handle("GET /", console.Handler())
+	return s.guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
 		mux.ServeHTTP(w, r.WithContext(ctx))
-	})
+	}))
 }
 
-func checkOrigin(r *http.Request) error {
-	// A foreign name that resolves to loopback is DNS rebinding.
-	if !listen.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
-		return refuse(http.StatusForbidden, "the operator API answers only to a loopback host name")
-	}
-	// The standard check lets any GET through. No other site has reason to read either.
-	unsafe := *r
-	unsafe.Method = http.MethodPost
-	if http.NewCrossOriginProtection().Check(&unsafe) != nil {
-		return refuse(http.StatusForbidden, "the operator API does not answer other sites' pages")
-	}
-	return nil
-}
-
-func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+func answer[T any](handle func(*http.Request) (T, error)) endpoint {
+	return endpoint{gives: reflect.TypeFor[T](), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		result, err := handle(r)
 		if err != nil {
 			fail(w, r, err)
 			return
 		}
 		write(w, http.StatusOK, result)
-	}
+	})}
 }
 
 type orderFunc func(ctx context.Context, id string, order Order) (Receipt, error)
 
-func obey(handle orderFunc) http.HandlerFunc {
-	return answer(func(r *http.Request) (Receipt, error) {
+func obey(handle orderFunc) endpoint {
+	e := answer(func(r *http.Request) (Receipt, error) {
 		var order Order
 		decoder := json.NewDecoder(io.LimitReader(r.Body, maxOrder))
 		decoder.DisallowUnknownFields()
@@ -117,6 +94,8 @@ func obey(handle orderFunc) http.HandlerFunc {
 		}
 		return handle(r.Context(), r.PathValue("id"), order)
 	})
+	e.takes = reflect.TypeFor[Order]()
+	return e
 }
 
 func fail(w http.ResponseWriter, r *http.Request, err error) {

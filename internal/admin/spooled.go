@@ -64,7 +64,7 @@ func (s *Server) orSpooled(inTemporal orderFunc, inSpool func(*spool.Spool, cont
 
 // setAside lists the failed events that Temporal has never had.
 func (s *Server) setAside(ctx context.Context, f Filter) (events []Event, err error) {
-	if s.Spool == nil || f.Handler != "" || f.State != "" && !strings.Contains(f.State, string(plan.Failed)) {
+	if s.Spool == nil || f.Handler+f.Cause+f.StartedSince != "" || f.State != "" && !strings.Contains(f.State, string(plan.Failed)) {
 		return nil, nil
 	}
 	rows, err := s.Spool.SetAside(ctx, maxPage)

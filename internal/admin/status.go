@@ -11,9 +11,30 @@ import (
 
 const maxTimeline = 100_000
 
+var errNoStore = refuse(http.StatusConflict, "this Perch keeps no statuses; start it with --store")
+
+// Matches are the resources that a search found, the most recently changed first.
+type Matches struct {
+	Matches []store.Match `json:"matches"`
+	// Truncated says that there are more.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+func (s *Server) find(r *http.Request) (Matches, error) {
+	most, err := limit(r, 50, maxPage)
+	if err != nil {
+		return Matches{}, err
+	}
+	if s.Store == nil {
+		return Matches{}, errNoStore
+	}
+	found, err := s.Store.Find(r.Context(), r.URL.Query().Get("q"), int(most)+1)
+	return Matches{append([]store.Match{}, found[:min(len(found), int(most))]...), len(found) > int(most)}, err
+}
+
 func (s *Server) status(r *http.Request) (Status, error) {
 	if s.Store == nil {
-		return Status{}, refuse(http.StatusConflict, "this Perch keeps no statuses; start it with --store")
+		return Status{}, errNoStore
 	}
 	most, err := limit(r, 1000, maxTimeline)
 	if err != nil {

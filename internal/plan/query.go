@@ -21,7 +21,8 @@ func Attribute[T any](attributes *commonpb.SearchAttributes, key temporal.Search
 	return value
 }
 
-// About is the condition that a run is about a resource or one of its parts.
+// About is the condition that a run is about a resource or one of its parts. Its
+// first test follows from the second, and is the one that an index can serve.
 func About(resource string) string {
-	return "(PerchResource = " + Quote(resource) + " OR PerchResource STARTS_WITH " + Quote(resource+"/") + ")"
+	return "PerchResource STARTS_WITH " + Quote(resource) + " AND (PerchResource = " + Quote(resource) + " OR PerchResource STARTS_WITH " + Quote(resource+"/") + ")"
 }

@@ -120,6 +120,8 @@ type Failure struct {
 	Status   int    `json:"status,omitempty"`
 	Attempts int    `json:"attempts,omitempty"`
 	Effect   Effect `json:"effect,omitempty"`
+	// At is when the attempt began.
+	At time.Time `json:"at,omitzero"`
 	// Pause is how long to wait before the next attempt.
 	Pause Duration `json:"pause,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
 	"go.temporal.io/api/serviceerror"
 	"golang.org/x/sync/errgroup"
 
@@ -23,7 +24,7 @@ const (
 	// drainWidth is how many starts are in flight. It is below what the worker
 	// has in flight at each later stage, so the backlog stays here, on disk,
 	// and does not move into Temporal.
-	drainWidth = 4
+	drainWidth = 12
 	// While events arrive faster than burstRate a second, one is started every
 	// trickle, and the processor is left to intake.
 	burstRate = 1000
@@ -122,11 +123,14 @@ func (s *Spool) startAll(ctx context.Context, rows []Row) []error {
 	starting.SetLimit(drainWidth)
 	for i, row := range rows {
 		starting.Go(func() error {
+			ctx := propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": row.trace})
 			if ctx.Err() != nil || failures.Load() >= 2*drainWidth {
 				outcomes[i] = errNotTried
 			} else if row.Source == "" {
 				outcomes[i] = errDamaged
-			} else if err := s.start(ctx, row.Event); err != nil && !errors.Is(err, event.ErrDuplicate) {
+			} else if err := s.start(ctx, row.Event); errors.Is(err, event.ErrDuplicate) {
+				s.opts.Duplicate(row.Event)
+			} else if err != nil {
 				outcomes[i] = err
 				failures.Add(1)
 			}

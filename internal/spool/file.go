@@ -20,6 +20,7 @@ CREATE TABLE events (
     seq     integer PRIMARY KEY,
     id      text NOT NULL, -- the workflow id
     refusal text,          -- why the event was set aside
+    trace   text NOT NULL, -- the traceparent of the request, if it was traced
     header  blob NOT NULL, -- the event as JSON, without its body
     body    blob NOT NULL
 );
@@ -34,6 +35,7 @@ type Row struct {
 	Refusal string
 
 	seq, size int64
+	trace     string
 }
 
 func (s *Spool) load(ctx context.Context) error {
@@ -57,7 +59,7 @@ func (s *Spool) load(ctx context.Context) error {
 
 // read gives the rows that a clause selects, or as many as fit in maxGroupBytes.
 func (s *Spool) read(ctx context.Context, clause string, args ...any) (found []Row, err error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT seq, coalesce(refusal, ''), header, body FROM events `+clause, args...) //nolint:gosec // fixed text
+	rows, err := s.db.QueryContext(ctx, `SELECT seq, coalesce(refusal, ''), trace, header, body FROM events `+clause, args...) //nolint:gosec // fixed text
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func (s *Spool) read(ctx context.Context, clause string, args ...any) (found []R
 	for size := int64(0); size < maxGroupBytes && rows.Next(); {
 		var row Row
 		var header, body []byte
-		if err := rows.Scan(&row.seq, &row.Refusal, &header, &body); err != nil {
+		if err := rows.Scan(&row.seq, &row.Refusal, &row.trace, &header, &body); err != nil {
 			return nil, err
 		}
 		if json.Unmarshal(header, &row.Event) != nil {

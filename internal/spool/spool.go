@@ -36,6 +36,8 @@ type Options struct {
 	// MaxBytes limits the events held. Past it, Start fails.
 	MaxBytes int64
 	Logger   *slog.Logger
+	// Duplicate, unless nil, hears of each spooled event that Temporal already had.
+	Duplicate func(event.Event)
 }
 
 // Spool is a [receiver.Starter] in front of another.
@@ -54,6 +56,9 @@ type Spool struct {
 // Open takes up whatever an earlier process left. Call [Spool.Drain] to start it.
 func Open(ctx context.Context, opts Options) (*Spool, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
+	if opts.Duplicate == nil {
+		opts.Duplicate = func(event.Event) {}
+	}
 	s := &Spool{
 		opts: opts, db: sqlite.Open(opts.Path, 1, "auto_vacuum(FULL)"),
 		direct: make(chan struct{}, maxDirect), writes: make(chan *write, maxGroup), wake: make(chan struct{}, 1), closed: make(chan struct{}),

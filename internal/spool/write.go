@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
+
 	"github.com/perch/perch/event"
 )
 
@@ -19,7 +21,7 @@ const (
 var errFull = errors.New("the spool is full; Temporal is not taking events, or raise --spool-size")
 
 type write struct {
-	id           string
+	id, trace    string
 	header, body []byte
 	done         chan error
 }
@@ -32,7 +34,9 @@ func (s *Spool) add(ctx context.Context, ev event.Event) error {
 	if err != nil {
 		return err
 	}
-	w := &write{id: ev.WorkflowID(), header: header, body: ev.Body, done: make(chan error, 1)}
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	w := &write{id: ev.WorkflowID(), trace: carrier["traceparent"], header: header, body: ev.Body, done: make(chan error, 1)}
 	for queue := s.writes; ; queue = nil {
 		select {
 		case queue <- w:
@@ -82,7 +86,7 @@ func (s *Spool) commit(group []*write) {
 	err := s.transact(func(tx *sql.Tx) error {
 		for _, w := range fitting {
 			seq++
-			if _, err := tx.Exec(`INSERT INTO events (seq, id, header, body) VALUES (?, ?, ?, coalesce(?, x''))`, seq, w.id, w.header, w.body); err != nil {
+			if _, err := tx.Exec(`INSERT INTO events (seq, id, trace, header, body) VALUES (?, ?, ?, ?, coalesce(?, x''))`, seq, w.id, w.trace, w.header, w.body); err != nil {
 				return err
 			}
 		}

@@ -23,6 +23,7 @@ type innerConn interface {
 type conn struct {
 	innerConn
 	statements map[string]*statement
+	packer     *packer
 }
 
 type statement struct {
@@ -68,6 +69,7 @@ func (c *conn) ExecContext(_ context.Context, query string, args []driver.NamedV
 	if err != nil {
 		return nil, onlyDuplicatesTyped(err)
 	}
+	c.packer.pack(args)
 	result, err := s.Stmt.(driver.StmtExecContext).ExecContext(context.Background(), args)
 	return result, onlyDuplicatesTyped(err)
 }
@@ -77,20 +79,31 @@ func (c *conn) QueryContext(_ context.Context, query string, args []driver.Named
 	if err != nil {
 		return nil, err
 	}
-	if s.reading {
-		return c.innerConn.QueryContext(context.Background(), query, args)
+	var inner driver.Rows
+	if c.packer.pack(args); s.reading {
+		s = &statement{} // the prepared one is in use
+		inner, err = c.innerConn.QueryContext(context.Background(), query, args)
+	} else {
+		inner, err = s.Stmt.(driver.StmtQueryContext).QueryContext(context.Background(), args)
 	}
-	inner, err := s.Stmt.(driver.StmtQueryContext).QueryContext(context.Background(), args)
 	if err != nil {
 		return nil, err
 	}
 	s.reading = true
-	return &rows{Rows: inner, of: s}, nil
+	return &rows{Rows: inner, of: s, packer: c.packer}, nil
 }
 
 type rows struct {
 	driver.Rows
-	of *statement
+	of     *statement
+	packer *packer
+}
+
+func (r *rows) Next(row []driver.Value) error {
+	if err := r.Rows.Next(row); err != nil {
+		return err
+	}
+	return r.packer.unpack(row)
 }
 
 func (r *rows) Close() error {

@@ -34,6 +34,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	for _, table := range []struct{ name, key, age string }{
 		{"perch_timeline", "resource, source, type, event_id", "received_at"},
 		{"perch_resources", "resource, source", "updated_at"},
+		{"perch_lookups", "value, resource, source", "received_at"},
 		{"perch_once", "handler, value", "claimed_at"},
 		{"perch_waits", "resource, source, workflow_id, step", "deadline"},
 		{"perch_spools", "name", "reported_at"},

@@ -98,6 +98,9 @@ func (r *row) advance(ctx context.Context, tx *sql.Tx, ev event.Event, change sc
 	if latest, seen := reported[change.Status]; change.Status != "" && (!seen || ev.Time.After(latest)) {
 		reported[change.Status] = ev.Time
 	}
+	if err := addLookups(ctx, tx, ev, change.Lookups); err != nil {
+		return err
+	}
 	encoded, err := json.Marshal(reported)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/perch/perch/internal/admin"
 	"github.com/perch/perch/internal/plan"
@@ -45,7 +46,7 @@ func New(t testing.TB, args ...string) *Perch {
 		t: t, Dir: t.TempDir(), Program: Build(t, "cmd/perch"), Args: args, Sender: NewSender(t, "http://"+listen, Secret),
 		Admin: testenv.Address(), Temporal: testenv.Address(), UI: testenv.Address(),
 	}
-	p.API, _ = admin.NewClient(p.Admin) // the address is valid
+	p.API, _ = admin.NewClient(p.Admin, "") // the address is valid
 	p.Env = []string{
 		"PERCH_LISTEN=" + listen, "PERCH_ADMIN_LISTEN=" + p.Admin, "PERCH_TEMPORAL_LISTEN=" + p.Temporal, "PERCH_UI_LISTEN=" + p.UI,
 		"PERCH_URL=" + p.URL, "PERCH_ADMIN=" + p.Admin, "PERCH_SECRET=" + Secret, "BIRD_WEBHOOK_SECRET=" + Secret,
@@ -195,4 +196,14 @@ func (p *Perch) AwaitCount(state plan.State, n int) {
 		}
 		return nil
 	})
+}
+
+// Overview is the operator API's, for the last hour.
+func (p *Perch) Overview() admin.Overview {
+	p.t.Helper()
+	overview, err := p.API.Overview(p.t.Context(), time.Hour)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return overview
 }

@@ -57,3 +57,13 @@ CREATE TABLE perch_spools (
     clear_until text        NOT NULL,
     reported_at text        NOT NULL
 );
+
+-- Addresses, numbers and metadata values, in lower case, by which people find a resource.
+CREATE TABLE perch_lookups (
+    value       text        NOT NULL,
+    resource    text        NOT NULL,
+    source      text        NOT NULL,
+    received_at text        NOT NULL,
+    PRIMARY KEY (value, resource, source)
+) WITHOUT ROWID;
+CREATE INDEX perch_lookups_age ON perch_lookups (received_at);

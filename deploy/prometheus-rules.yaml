@@ -1,0 +1,45 @@
+# Alert rules for Prometheus. docs/monitoring.md describes the metrics.
+groups:
+  - name: perch
+    rules:
+      - alert: PerchNotReady
+        expr: perch_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Perch cannot store events, and senders get 503. Run perch doctor."}
+      - alert: PerchEndpointPaused
+        expr: max by (source) (perch_endpoint_status{status="paused"}) == 1
+        labels: {severity: critical}
+        annotations: {summary: "Bird has paused the endpoint of {{ $labels.source }}, and events are being lost. Run perch bird connect."}
+      - alert: PerchEventsFailed
+        expr: max(perch_troubled_events{state="failed"}) > 0 or sum(perch_spool_set_aside) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} events wait for an operator. Run perch failures."}
+      - alert: PerchEventsRetrying
+        expr: max(perch_troubled_events{state="retrying"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} events are retrying. Run perch failures."}
+      - alert: PerchRefusalsSurge
+        expr: sum by (source, reason) (rate(perch_refusals_total[5m])) * 300 >= 50
+        labels: {severity: warning}
+        annotations: {summary: "Requests to {{ $labels.source }} are refused for {{ $labels.reason }}. Run perch refusals."}
+      - alert: PerchBacklogAging
+        expr: max(perch_backlog_age_seconds) > 900
+        labels: {severity: warning}
+        annotations: {summary: "Work has waited {{ $value | humanizeDuration }} for its turn. Run perch overview."}
+      - alert: PerchDependencyDown
+        expr: perch_temporal_up == 0 or perch_store_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Temporal or the store does not answer, so events wait. Run perch doctor."}
+      - alert: PerchRunningOutOfRoom
+        expr: perch_spool_full_ratio > 0.5 or perch_disk_free_bytes < 2 ^ 30
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The spool or its disk is filling. Once it is full, senders get 503."}
+      - alert: PerchConfigBroken
+        expr: perch_config_loaded == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The latest config is broken, and a restart would fail. Run perch check."}

@@ -1,0 +1,61 @@
+package worker
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/pause"
+)
+
+// pausePoll is how soon a worker notices a pause that another process has set.
+const pausePoll = 2 * time.Second
+
+// FollowPauses stops working for each destination that an operator has paused,
+// and starts again for each that is resumed. A started worker calls it by itself
+// every two seconds.
+func (w *Worker) FollowPauses(ctx context.Context) error {
+	w.following.Lock()
+	defer w.following.Unlock()
+	w.mu.Lock()
+	cfg := w.config
+	w.mu.Unlock()
+
+	paused, err := w.readPauses(ctx, cfg)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if maps.Copy(w.paused, paused); !w.started {
+		return err
+	}
+	if err := w.listenFor(w.config); err != nil {
+		return err
+	}
+	return err
+}
+
+// readPauses gives as many answers as it could get.
+func (w *Worker) readPauses(ctx context.Context, cfg *config.Config) (map[string]bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, pausePoll)
+	defer cancel()
+	paused := map[string]bool{}
+	for name := range cfg.Destinations {
+		history, err := pause.Read(ctx, w.client, w.queueOf(name))
+		if err != nil {
+			return paused, err
+		}
+		paused[name] = !history.Since().IsZero()
+	}
+	return paused, nil
+}
+
+func (w *Worker) keepFollowingPauses(ctx context.Context) {
+	for ticks := time.Tick(pausePoll); ; {
+		select {
+		case <-ticks:
+			_ = w.FollowPauses(ctx) // Temporal is away, and nothing can have changed
+		case <-ctx.Done():
+			return
+		}
+	}
+}

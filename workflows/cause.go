@@ -1,0 +1,43 @@
+package workflows
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/text"
+)
+
+// particulars are what differs between two failures of one kind: quoted text,
+// ids, addresses and numbers.
+var particulars = regexp.MustCompile(`"[^"]*"|'[^']*'|[^\s:,()]*[0-9@][^\s:,()]*`)
+
+// causeOf words a failure so that events which failed alike can be grouped by it.
+func causeOf(handler, step string, failure *plan.Failure) string {
+	cause := particulars.ReplaceAllString(failure.Message, "…")
+	if failure.Status != 0 {
+		cause = fmt.Sprint("answered ", failure.Status)
+	}
+	return strings.TrimSuffix(handler+"/"+step, "/") + ": " + text.Clean(strings.NewReplacer(`\`, "/", `"`, "'", ";", ",").Replace(cause), 110)
+}
+
+// trouble is the value of [plan.AttrTrouble]: the causes of the handlers that have
+// failed or, if none has, of those that are retrying. It is empty if all is well.
+func (r *run) trouble() string {
+	var failed, retrying []string
+	for _, h := range r.handlers {
+		if h.state == plan.Failed {
+			failed = append(failed, causeOf(h.Name, h.failure.Step, h.failure))
+		} else if h.retrying != "" {
+			retrying = append(retrying, h.retrying)
+		}
+	}
+	switch {
+	case len(failed) > 0:
+		return text.Key("failed " + strings.Join(failed, "; "))
+	case len(retrying) > 0:
+		return text.Key("retrying " + strings.Join(retrying, "; "))
+	}
+	return ""
+}
