@@ -2,6 +2,8 @@ version: "2"
 
 linters:
   default: standard
+  disable:
+    - govet # CI runs go vet itself
   enable:
     - bodyclose
     - errorlint

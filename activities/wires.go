@@ -79,7 +79,7 @@ func (*wires) Wake(ctx context.Context, workflowID string) (running bool, err er
 }
 
 func (*wires) Underway(ctx context.Context, source, resource string, by time.Time) (events []outside.Underway, err error) {
-	query := fmt.Sprintf("%s AND PerchSource = %s AND WorkflowType = %s AND ExecutionStatus = 'Running' AND PerchReceivedAt <= %s",
+	query := fmt.Sprintf("%s AND PerchSource = %s AND WorkflowType = %s AND ExecutionStatus = 'Running' AND PerchState = 'running' AND PerchReceivedAt <= %s",
 		plan.About(resource), plan.Quote(source), plan.Quote(plan.WorkflowEvent), plan.Quote(by.Format(time.RFC3339Nano)))
 	list, err := activity.GetClient(ctx).ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 200})
 	for _, run := range list.GetExecutions() {

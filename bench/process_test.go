@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -46,22 +47,14 @@ func BenchmarkIdle(b *testing.B) {
 }
 
 // BenchmarkDrain sees one burst of 100,000 events through to the app, and then
-// times the console's pages.
+// measures what holding them costs.
 func BenchmarkDrain(b *testing.B) {
-	const events, sample = 100_000, 5_000
+	const events = 100_000
 	app := newSink(b, 1)
 	p := perch(b, app, 1)
-	sent := fire(b, p.URL, broadcast(events))
-	times := map[int]time.Time{}
-	for done := sample; done <= events; done += sample {
-		times[done] = app.await(b, sample)
-	}
-	rateAt := func(done int) float64 { return sample / times[done].Sub(times[done-sample]).Seconds() }
-	b.ReportMetric(events/times[events].Sub(sent.began).Seconds(), "finished/s")
-	b.ReportMetric(rateAt(10_000), "at-10k/s")
-	b.ReportMetric(rateAt(events), "at-100k/s")
+	b.ReportMetric(finish(b, p, app, broadcast(events)), "finished/s")
 	b.ReportMetric(megabytes(b, p, "VmHWM"), "peak-MB")
-	time.Sleep(15 * time.Second) // for the last runs to close
+	time.Sleep(5 * time.Second) // for the last runs to close
 	p.Stop()
 
 	files, _ := filepath.Glob(filepath.Join(p.Dir, "perch-data", "*.db"))
@@ -75,7 +68,29 @@ func BenchmarkDrain(b *testing.B) {
 	b.ReportMetric(total/1000, "disk-kB/event")
 	b.ReportMetric(0, "ns/op")
 	p.Start()
+	measureGrowth(b, p, app, events)
 	measurePages(b, p, app)
+}
+
+// finish gives the rate from the first request to the app's last call.
+func finish(b *testing.B, p *rig.Perch, app sink, requests [][]byte) float64 {
+	sent := fire(b, p.URL, requests)
+	return float64(len(requests)) / app.await(b, len(requests)).Sub(sent.began).Seconds()
+}
+
+// measureGrowth has a full Perch and one that holds 10,000 events take turns, so
+// that a machine whose speed drifts favours neither.
+func measureGrowth(b *testing.B, full *rig.Perch, app sink, held int) {
+	const few, turn, turns = 10_000, 1_500, 5
+	small := perch(b, app, 1)
+	finish(b, small, app, broadcast(few))
+	var ratios []float64
+	for requests := range slices.Chunk(broadcast(held + turn*turns)[held:], turn) {
+		ratios = append(ratios, finish(b, full, app, requests)/finish(b, small, app, requests))
+	}
+	small.Stop()
+	b.Logf("ratios: %.2f", ratios)
+	b.ReportMetric(median(ratios), "rate-100k/10k")
 }
 
 // BenchmarkResume kills Perch ten times in mid-stream, and gives the longest

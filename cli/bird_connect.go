@@ -135,7 +135,7 @@ func (c *connection) create(ctx context.Context, wanted bird.Endpoint) (created 
 	if err != nil {
 		return created, err
 	}
-	if err := c.keys.save(created.ID, secret, true); err != nil {
+	if err := c.keys.save(created.ID, secret); err != nil {
 		return created, err
 	}
 	fmt.Printf("Created the endpoint %v, for %s.\n", created, count(len(wanted.Events), "event type"))
@@ -151,6 +151,9 @@ func (c *connection) update(ctx context.Context, endpoint bird.Endpoint, events 
 		if err := c.keys.rotate(ctx, c.api, endpoint.ID); err != nil {
 			return err
 		}
+	}
+	if err := c.keys.choose(endpoint.ID); err != nil {
+		say("warning: %v; give the source `endpoint: %s`", err, endpoint.ID)
 	}
 	var change bird.Endpoint
 	if !slices.Equal(slices.Sorted(slices.Values(endpoint.Events)), events) {

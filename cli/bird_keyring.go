@@ -81,12 +81,20 @@ func (k *keyring) obtain(endpointID string, request func(key string) error) erro
 	return fmt.Errorf("%w\nNo secret is lost: run this command again, and it takes up where it stopped", err)
 }
 
-// save adds an endpoint's secret, first or last among those that the file has.
-func (k *keyring) save(endpointID, secret string, first bool) error {
-	if !slices.Contains(k.Secrets, secret) && first {
-		k.Secrets = slices.Insert(k.Secrets, 0, secret)
-	} else if !slices.Contains(k.Secrets, secret) {
-		k.Secrets = append(k.Secrets, secret)
+// save puts a secret after the endpoint's earlier ones, or else first: the first
+// that has not retired is the one that signs for Perch. In a file that the source
+// does not read it goes last, where the printed steps look for it.
+func (k *keyring) save(endpointID, secret string) error {
+	at := 0
+	for i, earlier := range k.Secrets {
+		if k.source.SecretFile == "" || slices.ContainsFunc(k.Notes, func(n secretfile.Note) bool {
+			return n.Endpoint == endpointID && n.Secret == scheme.Fingerprint(earlier)
+		}) {
+			at = i + 1
+		}
+	}
+	if !slices.Contains(k.Secrets, secret) {
+		k.Secrets = slices.Insert(k.Secrets, at, secret)
 	}
 	k.Notes = append(slices.DeleteFunc(k.Notes, func(n secretfile.Note) bool { return n.Pending != "" }),
 		secretfile.Note{Endpoint: endpointID, Secret: scheme.Fingerprint(secret)})
@@ -95,6 +103,15 @@ func (k *keyring) save(endpointID, secret string, first bool) error {
 	}
 	fmt.Printf("Saved the secret %s in %s.\n", scheme.Fingerprint(secret), k.path)
 	return nil
+}
+
+// choose makes an endpoint the one that the source's commands and watchdog are about.
+func (k *keyring) choose(endpointID string) error {
+	if k.source.SecretFile == "" || len(k.Notes) > 0 && k.Notes[len(k.Notes)-1].Endpoint == endpointID {
+		return nil
+	}
+	k.Notes = append(k.Notes, secretfile.Note{Endpoint: endpointID})
+	return k.Write(k.path)
 }
 
 // newest is the fingerprint of the endpoint's latest secret, if one was saved here.
@@ -139,7 +156,7 @@ func (k *keyring) rotate(ctx context.Context, api *bird.Client, endpointID strin
 			k.Notes[i].Until = time.Now().Add(bird.Overlap + overlapMargin).Truncate(time.Second)
 		}
 	}
-	return k.save(endpointID, secret, false)
+	return k.save(endpointID, secret)
 }
 
 // dropRetired keeps the note of a secret that is read from elsewhere, so that it stays retired.

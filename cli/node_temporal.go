@@ -95,9 +95,12 @@ func (n *node) prepare(ctx context.Context) error {
 	if err := n.checkNamespace(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	if err := workflows.RegisterSearchAttributes(ctx, n.client, n.namespace); err != nil {
+	err := workflows.RegisterSearchAttributes(ctx, n.client, n.namespace)
+	if _, unavailable := errors.AsType[*serviceerror.Unavailable](err); unavailable || err != nil && ctx.Err() != nil {
+		return unreachableError{err}
+	} else if err != nil {
 		return err
 	}
 	if n.worker != nil {

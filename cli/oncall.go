@@ -93,11 +93,14 @@ func failuresCommand() *cobra.Command {
 		Long: "Failures prints each cause with its count. Give one to `perch events retry --cause` to retry its events.",
 	}
 	return asking(cmd, func(ctx context.Context, c *admin.Client, _ []string) (admin.Failures, error) { return c.Failures(ctx) }, func(f admin.Failures) {
-		if len(f.Groups) == 0 {
+		if len(f.Groups) == 0 && f.SetAside == 0 {
 			say("Nothing has failed, and nothing is retrying.")
 			return
 		}
 		t := newTable("STATE", "EVENTS", "LATEST", "CAUSE")
+		if f.SetAside > 0 {
+			t.row("failed", strconv.FormatInt(f.SetAside, 10), "-", "set aside in the spool; see perch events list --state failed")
+		}
 		for _, g := range f.Groups {
 			t.row(string(g.State), strconv.FormatInt(g.Count, 10), g.Latest.ID, g.Cause)
 		}

@@ -72,6 +72,11 @@ func (l *loader) loadSource(path, name string, section sourceSection) *Source {
 	}
 	if section.Resource != nil {
 		l.checkResource(path+".resource", section.Resource)
+		// Known from the start, so that a wait can see the event coming.
+		source.Resource = func(ev event.Event) string {
+			ev, _, _ = source.Track(ev) // the worker meets the same error, and shows it
+			return ev.Resource
+		}
 	}
 	return source
 }

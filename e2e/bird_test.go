@@ -136,9 +136,14 @@ func TestTheLifeOfAnEndpoint(t *testing.T) {
 	}
 	handledOnce(t, p, app, ids)
 	equal(t, "the old secret", rig.NewSender(t, p.URL, secrets[0]).Post(rig.Delivery{ID: "old", Body: `{"type":"t"}`}), 401)
-	newest := rig.JSON[admin.SecretInfo](p, "secrets")[1]
+	newest := rig.JSON[admin.SecretInfo](p, "secrets")[0] // and so the one that would sign
 	equal(t, "the secret that matches", newest.Fingerprint == scheme.Fingerprint(secrets[1]) && !newest.LastMatched.IsZero(), true)
 	equal(t, "changes at Bird", fake.Changes(), []string{createCall, replayCall, rotateCall})
+
+	// The endpoint that was connected last is the source's.
+	p.Run("bird", "connect", p.URL+"/webhooks/bird/")
+	p.Run("bird", "connect", p.URL)
+	contains(t, p.Run("doctor"), fake.Endpoint().ID)
 }
 
 // killedDuring runs a command, and kills it once Bird has done what it asked.

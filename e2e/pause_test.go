@@ -50,3 +50,14 @@ func TestAPauseOutlastsARestartAndTheRetryWindow(t *testing.T) {
 	replays(t, p.Temporal, "retrying", "paused-step")
 	replays(t, p.Temporal, "perch:pause:perch/app", "pause")
 }
+
+func TestAPauseLetsASlowAttemptFinish(t *testing.T) {
+	t.Parallel()
+	app := rig.NewApp(t, func(http.ResponseWriter, *http.Request, rig.Call) { time.Sleep(24 * time.Second) })
+	p := rig.Serve(t, withApp+`  h: {on: "*", steps: [{id: post, http: {to: app}, timeout: 5m, retry: {attempts: 1}}]}`, "APP_URL="+app.URL)
+	p.Send("slow", `{"type":"t"}`)
+	app.Await("", 1)
+	p.Run("pause", "app")
+	p.Await("slow", plan.Done)
+	equal(t, "calls", len(app.Calls("")), 1)
+}

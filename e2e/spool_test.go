@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -117,4 +118,22 @@ func TestAWaitOutlastsAnotherNodesSpool(t *testing.T) {
 	contains(t, watcher.AwaitDetail("a-0", func(d admin.Detail) bool { return d.Note != "" && d.Note[:7] == "delayed" }).Note, "may still be in the spool")
 	front.Start()
 	equal(t, "timed out", app.Await("", 1)[0].Body, "false")
+}
+
+func TestAnEventThatTemporalRefusesIsSetAside(t *testing.T) {
+	t.Parallel()
+	temporal := testenv.Temporal(t, "limit.blobSize.warn=8000", "limit.blobSize.error=8000")
+	p, _ := forwarding(t, nil, "--temporal", temporal.Address, "--spool=on")
+	p.Send("large", envelope("t", `"`+strings.Repeat("x", 9000)+`"`))
+	p.Send("small", `{"type":"t"}`)
+	p.Await("small", plan.Done)
+	contains(t, p.Await("large", plan.Failed).Note, "set aside in the spool", "exceeds limit")
+	contains(t, p.Run("events", "list", "--state=failed", "--type=t"), "large")
+	contains(t, p.Run("failures"), "set aside in the spool")
+	fails(t, p, 1, "events that Temporal refused: 1", "doctor")
+
+	p.Run("events", "retry", "--state=failed")
+	p.AwaitLog("it is set aside", 2)
+	p.Run("events", "cancel", "large")
+	fails(t, p, 1, "there is no event large", "events", "show", "large")
 }

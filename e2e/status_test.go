@@ -134,6 +134,7 @@ func TestAStoreThatIsDownOnlyDelays(t *testing.T) {
 	for i, d := range story("sms", `{"sms_id":"sms_1"}`, "sms.sent", "sms.delivered") {
 		p.Send(d.ID, d.Body)
 		contains(t, p.AwaitDetail(d.ID, func(d admin.Detail) bool { return d.Note != "" }).Note, "delayed: store:")
+		p.AwaitCount(plan.Retrying, 1)
 		store.Start()
 		p.Await(d.ID, plan.Done)
 		equal(t, "the status seen", app.Calls("")[i].Body, []string{`"sent"`, `"delivered"`}[i])
@@ -143,4 +144,23 @@ func TestAStoreThatIsDownOnlyDelays(t *testing.T) {
 		store.Stop()
 	}
 	replays(t, p.Temporal, "sms-1", "store-down")
+}
+
+func TestAnotherSourcesEventIsFoundBeforeItIsRecorded(t *testing.T) {
+	t.Parallel()
+	p := rig.Serve(t, `
+sources:
+  bird:
+    scheme: standard
+    secrets: env:PERCH_SECRET
+    resource: {key: "${{ event.data.order }}", status: "${{ event.type }}", lifecycle: [placed, paid]}
+`, "PERCH_ROLE=receiver")
+	p.Stream(t.Context(), 1, jumble(story("a", `{"order":7}`, "placed", "paid")))
+	p.AwaitCount(plan.Running, 2)
+	equal(t, "events about it", len(rig.JSON[admin.Event](p, "events", "list", "--resource=7")), 2)
+	p.Stop()
+	p.Env = append(p.Env, "PERCH_ROLE=all")
+	p.Start()
+	p.AwaitCount(plan.Done, 2)
+	equal(t, "the status", rig.JSON[admin.Status](p, "status", "7")[0].Status, "paid")
 }

@@ -45,6 +45,8 @@ type Source struct {
 	MaxBody int64
 	// Ignore, unless nil, picks verified events to acknowledge and drop.
 	Ignore func(event.Event) bool
+	// Resource, unless nil, gives an event's resource in place of the scheme.
+	Resource func(event.Event) string
 }
 
 // Options configure a [Receiver].
@@ -155,6 +157,9 @@ func (r *Receiver) receive(c echo.Context, source Source) error {
 	defer span.End()
 	for _, ev := range delivery.Events {
 		ev.Source, ev.IDPrefix, ev.ReceivedAt = source.Name, source.IDPrefix, now.UTC()
+		if source.Resource != nil {
+			ev.Resource = source.Resource(ev)
+		}
 		result := Accepted
 		if source.Ignore != nil && source.Ignore(ev) {
 			result = Ignored

@@ -18,6 +18,7 @@ import (
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/pause"
+	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/workflows"
 )
 
@@ -48,6 +49,9 @@ type Worker struct {
 	activities *activities.Activities
 	main       worker.Worker
 
+	attempts    context.Context // of the destinations
+	endAttempts context.CancelFunc
+
 	following sync.Mutex // orders calls of FollowPauses
 
 	mu            sync.Mutex
@@ -75,6 +79,7 @@ type destinationWorker struct {
 func New(c client.Client, opts Options) (*Worker, error) {
 	w := &Worker{client: c, taskQueue: cmp.Or(opts.TaskQueue, DefaultTaskQueue), config: opts.Activities.Config, destinations: map[string]*destinationWorker{}}
 	opts.Activities.Queue, w.paused, w.stopAsking, w.stopFollowing = w.queueOf, map[string]bool{}, func() {}, func() {}
+	w.attempts, w.endAttempts = context.WithCancel(context.Background())
 	var err error
 	if w.activities, err = activities.New(opts.Activities); err != nil {
 		return nil, err
@@ -163,7 +168,8 @@ func (w *Worker) listenFor(cfg *config.Config) error {
 			continue
 		}
 		options := baseOptions()
-		options.DisableWorkflowWorker = true
+		// A pause or new limits stop this worker, and must not cut an attempt short. Only Stop does.
+		options.DisableWorkflowWorker, options.WorkerStopTimeout, options.BackgroundActivityContext = true, 30*text.Day, w.attempts
 		options.TaskQueueActivitiesPerSecond, options.MaxConcurrentActivityExecutionSize = wanted.rate, wanted.concurrency
 		fresh := &destinationWorker{Worker: worker.New(w.client, w.queueOf(name), options), limits: wanted}
 		w.activities.Register(fresh)
@@ -178,6 +184,7 @@ func (w *Worker) listenFor(cfg *config.Config) error {
 }
 
 // Stop takes no more work, and gives attempts in flight 20 seconds to finish.
+// A worker cannot be started again.
 func (w *Worker) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -187,7 +194,16 @@ func (w *Worker) Stop() {
 	for _, d := range w.destinations {
 		w.retiring.Go(d.Stop)
 	}
-	w.retiring.Wait()
+	drained := make(chan struct{})
+	go func() {
+		w.retiring.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(drainTime):
+	}
+	w.endAttempts()
 	w.started = false
 	w.activities.Close()
 }

@@ -31,6 +31,10 @@ func ask[Answer any, Question plan.Request | plan.Task | plan.PauseQuestion](ctx
 	if err == nil || isFinal(err) {
 		return answer, err
 	}
+	if activity == plan.ActivityPlan {
+		r.showDelay(ctx, causeOf("(plan)", "", failureOf(err)))
+		defer r.showDelay(ctx, "")
+	}
 	scheduled := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary:             summary,
 		StartToCloseTimeout: time.Minute,

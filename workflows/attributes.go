@@ -23,7 +23,9 @@ func RegisterSearchAttributes(ctx context.Context, c client.Client, namespace st
 	missing := map[string]enumspb.IndexedValueType{}
 	var flags []string
 	for _, key := range plan.Attributes {
-		if !isRegistered(ctx, c, namespace, key.GetName()) {
+		if err := probe(ctx, c, namespace, key.GetName()); err != nil && !isUnknown(err) {
+			return fmt.Errorf("checking search attributes: %w", err)
+		} else if err != nil {
 			missing[key.GetName()] = key.GetValueType()
 			flags = append(flags, fmt.Sprintf("--name %s --type %s", key.GetName(), key.GetValueType()))
 		}
@@ -38,7 +40,7 @@ func RegisterSearchAttributes(ctx context.Context, c client.Client, namespace st
 	}
 	// The server caches a namespace's attributes for some seconds.
 	for name := range missing {
-		for !isRegistered(ctx, c, namespace, name) {
+		for probe(ctx, c, namespace, name) != nil {
 			select {
 			case <-ctx.Done():
 				return fmt.Errorf("waiting for Temporal to take up search attribute %s: %w", name, ctx.Err())
@@ -49,12 +51,17 @@ func RegisterSearchAttributes(ctx context.Context, c client.Client, namespace st
 	return nil
 }
 
-// isRegistered asks by way of a query, which unlike the operator service is
+// probe asks for an attribute by way of a query, which unlike the operator service is
 // open to every client.
-func isRegistered(ctx context.Context, c client.Client, namespace, name string) bool {
+func probe(ctx context.Context, c client.Client, namespace, name string) error {
 	_, err := c.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{
 		Namespace: namespace,
 		Query:     "WorkflowId = 'none' AND " + name + " IS NOT NULL",
 	})
-	return err == nil
+	return err
+}
+
+func isUnknown(err error) bool {
+	_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
+	return invalid
 }

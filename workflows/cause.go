@@ -5,13 +5,15 @@ import (
 	"regexp"
 	"strings"
 
+	"go.temporal.io/sdk/workflow"
+
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text"
 )
 
 // particulars are what differs between two failures of one kind: quoted text,
 // ids, addresses and numbers.
-var particulars = regexp.MustCompile(`"[^"]*"|'[^']*'|[^\s:,()]*[0-9@][^\s:,()]*`)
+var particulars = regexp.MustCompile(`"[^"]*"|'[^']*'|[^\s:,()]*[0-9@][^\s:,()]*(:[0-9]+)*`)
 
 // causeOf words a failure so that events which failed alike can be grouped by it.
 func causeOf(handler, step string, failure *plan.Failure) string {
@@ -26,6 +28,9 @@ func causeOf(handler, step string, failure *plan.Failure) string {
 // failed or, if none has, of those that are retrying. It is empty if all is well.
 func (r *run) trouble() string {
 	var failed, retrying []string
+	if r.delay != "" {
+		retrying = append(retrying, r.delay)
+	}
 	for _, h := range r.handlers {
 		if h.state == plan.Failed {
 			failed = append(failed, causeOf(h.Name, h.failure.Step, h.failure))
@@ -40,4 +45,10 @@ func (r *run) trouble() string {
 		return text.Key("retrying " + strings.Join(retrying, "; "))
 	}
 	return ""
+}
+
+// showDelay keeps an event that cannot even be planned from being stuck unseen.
+func (r *run) showDelay(ctx workflow.Context, cause string) {
+	r.delay = cause
+	r.publishFailures(ctx)
 }

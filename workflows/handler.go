@@ -24,6 +24,7 @@ type handler struct {
 	state      plan.State
 	failure    *plan.Failure
 	skipReason string
+	expired    bool             // it has waited its full time for an operator
 	retrying   string           // the cause, while a step is
 	order      *plan.RetryOrder // the operator's latest, if any
 }
@@ -63,7 +64,10 @@ func (h *handler) runSteps(ctx workflow.Context, steps []plan.Step) *plan.Failur
 			s = &step{handler: h}
 			h.progress[planned.ID] = s
 		}
-		if s.report.State == plan.Done && s.Kind() != plan.KindStop {
+		// A condition is not asked twice, or a retry could take both sides of a choice.
+		// Those of on_failure steps are, since they may be about this failure.
+		passedOver := s.report.State == plan.Skipped && s.If == planned.If && h.failure == nil
+		if passedOver || s.report.State == plan.Done && s.Kind() != plan.KindStop {
 			continue
 		}
 		if stop, failure := s.execute(ctx, planned); stop || failure != nil {
@@ -97,6 +101,10 @@ func (h *handler) park(ctx workflow.Context) (retry bool) {
 	h.run.publishFailures(ctx)
 	retry = awaitFor(parked, h.run.parkFor, h.Name+" failed: retry or cancel", func() bool { return h.order != nil })
 
+	if h.expired = !retry; h.expired { // an operator can still reach it for as long as the run lasts
+		retry = workflow.Await(parked, func() bool { return h.order != nil || h.run.onlyExpiredLeft() }) == nil && h.order != nil
+		h.expired = !retry
+	}
 	leave()
 	uncancelable, _ := workflow.NewDisconnectedContext(ctx)
 	_ = workflow.Await(uncancelable, func() bool { return !handling })

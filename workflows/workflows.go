@@ -5,6 +5,7 @@ package workflows
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,7 @@ type run struct {
 
 	state      plan.State // as last published
 	published  string     // the trouble, likewise
+	delay      string     // why planning is being retried
 	wakeUps    int        // counts wake signals
 	activities int        // counts scheduled steps, to give each an id
 	// unsaved says that an inline attempt's outcome is not yet in history.
@@ -117,6 +119,10 @@ func (r *run) listen(ctx workflow.Context) {
 			}
 		}
 	})
+}
+
+func (r *run) onlyExpiredLeft() bool {
+	return !slices.ContainsFunc(r.handlers, func(h *handler) bool { return h.state == plan.Running || h.state == plan.Failed && !h.expired })
 }
 
 // outcome is the error that the run ends with, once every handler has ended.

@@ -23,6 +23,8 @@ type Failures struct {
 	Groups []Group `json:"groups"`
 	// Others counts the events in no group, when there are too many causes.
 	Others int64 `json:"others"`
+	// SetAside counts the events in this process's spool that Temporal refused.
+	SetAside int64 `json:"set_aside"`
 }
 
 // Group is events that are in one state for one cause.
@@ -51,7 +53,10 @@ func (s *Server) failures(r *http.Request) (Failures, error) { return s.Failures
 // Failures finds the groups without listing their events: Temporal cannot group,
 // so it takes the causes that a small sample shows, counts each, and samples the rest.
 func (s *Server) Failures(ctx context.Context) (f Failures, err error) {
-	f.Groups = []Group{}
+	if f.Groups = []Group{}; s.Spool != nil {
+		stats, _ := s.Spool.Stats(ctx) // the count is known without reading
+		f.SetAside = stats.SetAside
+	}
 	if f.Others, err = s.countWhere(ctx, inTrouble); err != nil {
 		return f, err
 	}

@@ -65,7 +65,7 @@ var inState = map[string]string{
 	string(plan.Retrying): troubled("retrying"), // some of those that are running
 	string(plan.Done):     "ExecutionStatus = 'Completed'",
 	string(plan.Canceled): "ExecutionStatus = 'Canceled'",
-	string(plan.Failed):   "ExecutionStatus = 'Running' AND PerchState = 'failed' OR ExecutionStatus IN ('Failed', 'TimedOut', 'Terminated')",
+	string(plan.Failed):   "ExecutionStatus IN ('Running', 'Failed', 'TimedOut', 'Terminated') AND (ExecutionStatus != 'Running' OR PerchState = 'failed')",
 }
 
 const inTrouble = "ExecutionStatus = 'Running' AND PerchTrouble IS NOT NULL"

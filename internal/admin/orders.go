@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -27,9 +28,9 @@ func (s *Server) retry(ctx context.Context, id string, order Order) (Receipt, er
 	// The workflow checks this too, so a worker that does not answer is no risk.
 	var report plan.Report
 	if !order.Force && s.report(ctx, run, &report) == nil {
-		if step := needsForce(report, time.Now()); step != "" {
+		if steps := needsForce(report, time.Now()); steps != nil {
 			return Receipt{}, refuse(http.StatusConflict,
-				"step %s may have taken effect, and its destination no longer remembers the key; check there, then retry with --force", step)
+				"%s may have taken effect, and the destination no longer remembers the key; check there, then retry with --force", strings.Join(steps, " and "))
 		}
 	}
 	if !order.DryRun {
@@ -38,21 +39,20 @@ func (s *Server) retry(ctx context.Context, id string, order Order) (Receipt, er
 	return Receipt{ID: id}, err
 }
 
-// needsForce names a step that only force can retry, unless some other handler can go on without.
-func needsForce(report plan.Report, now time.Time) (name string) {
+// needsForce names every step that force would repeat, unless some handler can go on without.
+func needsForce(report plan.Report, now time.Time) (names []string) {
 	for _, h := range report.Handlers {
-		stuck := ""
+		before := len(names)
 		for _, step := range h.Steps {
 			if !step.ForceAfter.IsZero() && now.After(step.ForceAfter) {
-				stuck = h.Name + "/" + step.ID
+				names = append(names, h.Name+"/"+step.ID)
 			}
 		}
-		if h.State == plan.Failed && stuck == "" {
-			return ""
+		if h.State == plan.Failed && len(names) == before {
+			return nil
 		}
-		name = cmp.Or(name, stuck)
 	}
-	return name
+	return names
 }
 
 func (s *Server) cancel(ctx context.Context, id string, order Order) (Receipt, error) {

@@ -22,13 +22,13 @@ func (s *Server) spooled(ctx context.Context, id string) (*spool.Row, error) {
 		return nil, nil
 	}
 	row, err := s.Spool.Find(ctx, id)
-	if row == nil || row.Refusal != "" {
+	if row == nil {
 		return row, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, spoolPatience)
 	defer cancel()
 	if _, unknown := s.describe(ctx, id); unknown == nil {
-		row = nil // it is a duplicate
+		return nil, s.Spool.Drop(ctx, *row) // it is a duplicate, and of no use if it was set aside
 	}
 	return row, nil
 }

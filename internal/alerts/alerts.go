@@ -24,7 +24,7 @@ const surgeSpan = 5 * time.Minute
 
 // Alert is one thing that is wrong, however many events it touches.
 type Alert struct {
-	// Kind is "handler", "refusals", "backlog" or "endpoint".
+	// Kind is "handler", "refusals", "backlog", "spool" or "endpoint".
 	Kind string `json:"kind"`
 	// Subject is the handler's or the source's name.
 	Subject string `json:"subject,omitempty"`
@@ -94,6 +94,7 @@ var recoveries = map[string]string{
 	"handler":  "The handler NAME has no more failed or retrying events.",
 	"refusals": "Refusals are back to normal.",
 	"backlog":  "The backlog has caught up.",
+	"spool":    "No event is set aside any more.",
 	"endpoint": "The endpoint of NAME at Bird is no longer paused.",
 }
 
@@ -103,7 +104,7 @@ func (w *Watcher) look(ctx context.Context, limits *config.Alerts) (wrong map[ke
 	defer cancel()
 	wrong = map[key]string{}
 	overview := w.Server.Overview(ctx, surgeSpan)
-	info, _ := w.Server.Info(ctx) // the spool is the overview's business
+	info, _ := w.Server.Info(ctx) // a spool that cannot be read still has its counts
 	failures, err := w.Server.Failures(ctx)
 	unknown = map[string]bool{"handler": err != nil, "backlog": overview.Error != ""}
 
@@ -119,6 +120,9 @@ func (w *Watcher) look(ctx context.Context, limits *config.Alerts) (wrong map[ke
 	}
 	if age := time.Duration(overview.Backlog.OldestAge) * time.Second; age >= limits.BacklogAge {
 		wrong[key{"backlog", ""}] = fmt.Sprintf("The backlog has %d waiting, the oldest for %v.", overview.Backlog.Depth, age)
+	}
+	if info.Spool != nil && info.Spool.SetAside > 0 {
+		wrong[key{"spool", ""}] = fmt.Sprintf("Temporal refused %d events, which are set aside; run perch events list --state failed.", info.Spool.SetAside)
 	}
 	for _, source := range info.Sources {
 		if e := source.Endpoint; e != nil && e.Status == bird.Paused {

@@ -39,7 +39,7 @@ func Open(url string) (*Store, error) {
 		s.read = s.write
 	case isSQLite:
 		s.path = strings.TrimPrefix(path, "//")
-		s.write, s.read = sqlite.Open(s.path, 1), sqlite.Open(s.path, 4)
+		s.write, s.read = sqlite.Open(s.path, 1, "cache_size(-12288)"), sqlite.Open(s.path, 4)
 	case strings.HasPrefix(url, "postgres://"), strings.HasPrefix(url, "postgresql://"):
 		config, err := pgx.ParseConfig(url)
 		if err != nil { // its text may quote the URL

@@ -1,6 +1,6 @@
 // @ts-check
 import { get } from "../api.js";
-import { card, el, empty, heading, href, table } from "../dom.js";
+import { card, el, empty, heading, href, notice, table } from "../dom.js";
 import { count, moment } from "../format.js";
 import { orderButton } from "../orders.js";
 
@@ -12,11 +12,12 @@ export function failures() {
     title: "Failures",
     head: [heading("Failures")],
     async load() {
-      /** @type {{groups: Group[], others: number}} */
-      const { groups, others } = await get("failures");
-      if (groups.length === 0) return [empty("Nothing has failed", "And nothing is retrying. An event shows here from its first failed attempt.")];
+      /** @type {{groups: Group[], others: number, set_aside: number}} */
+      const { groups, others, set_aside: aside } = await get("failures");
+      if (groups.length + aside === 0) return [empty("Nothing has failed", "And nothing is retrying. An event shows here from its first failed attempt.")];
       const all = { filter: { state: "failed" } };
       return [
+        aside > 0 && notice("bad", `Temporal refused ${count(aside, "event")}. `, el("a", { href: href("events", all.filter) }, "See which")),
         section(groups, "failed", "Failed", "These wait for you. Mend the cause, then retry.", [orderButton("Retry", all, "Retry all"), orderButton("Cancel", all, "Cancel all")]),
         section(groups, "retrying", "Still retrying", "Perch keeps trying these. The cause is that of the first attempt.", []),
         others > 0 && el("p.muted", {}, `And ${count(others, "event")} with other causes.`),
