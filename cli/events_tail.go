@@ -48,7 +48,7 @@ func tail(ctx context.Context, c *admin.Client, filter admin.Filter, asJSON bool
 		var fresh []admin.Event
 		for ev, err := range c.Events(ctx, filter, math.MaxInt) {
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // an interrupt is how a tail ends
+				return nil // an interrupt is how a tail ends
 			} else if err != nil {
 				return err
 			}

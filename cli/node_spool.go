@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,7 +22,7 @@ const (
 // openSpool also opens one that is switched off, if its file is there: what an
 // earlier process acknowledged must still be started.
 func (n *node) openSpool(ctx context.Context) (err error) {
-	if _, absent := os.Stat(filepath.Join(n.data, spoolFile)); n.spooling == "off" && absent != nil {
+	if _, err := os.Stat(filepath.Join(n.data, spoolFile)); n.spooling == "off" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 		return nil
 	}
 	if err := n.openData(); err != nil {

@@ -98,7 +98,8 @@ func TestAFullSpoolRefusesThenDrainsInOrderAndShrinks(t *testing.T) {
 	s := open(t, filepath.Join(dir, "spool.db"), g, 5<<20)
 	defer s.Close()
 	held := 0
-	for ; s.Start(t.Context(), numbered(held, 10<<10)) == nil; held++ {
+	for s.Start(t.Context(), numbered(held, 10<<10)) == nil {
+		held++
 	}
 	until, _ := s.ClearUntil(t.Context())
 	if held < 500 || held > 512 || !errors.Is(s.Ready(), errFull) || until.After(time.Unix(0, 0)) {
