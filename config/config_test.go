@@ -55,6 +55,8 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		{"sources: {a: {scheme: bird, secrets: [whsec_]}}", 1, "the secret is empty"},
 		{"sources: {a: {scheme: bird, secrets: [env:A], max_body: 2MiB}}", 1, "the most is 1MiB"},
 		{"sources:\n  a: {scheme: bird, secrets: env:A}\n  b: {scheme: standard, secrets: env:A}", 3, `id_prefix: "b:"`},
+		{"sources:\n  a:\n    scheme:\u00a0bird\n    secrets: x", 3, "a no-break space follows"},
+		{"```yaml\nsources: {}\n```", 1, "a Markdown fence"},
 		{"sources:\n\ta: {}", 2, "indented with a tab"},
 		{steps(post) + "---\nhandlers: {}", 11, "a second YAML document"},
 		{steps(post) + "  h: {}", 11, `"h" is already given on line 7`},

@@ -139,6 +139,8 @@ var (
 		{regexp.MustCompile(`^\s*(- )?\{?\w+:\s+!`), tagHint},
 		{regexp.MustCompile(`^ *\t`), "the line is indented with a tab; YAML needs spaces"},
 		{regexp.MustCompile(`^ *\x{a0}`), "the line is indented with a no-break space; YAML needs plain spaces"},
+		{regexp.MustCompile(`^[^#"']*:\x{a0}`), "a no-break space follows the colon; YAML needs a plain one"},
+		{regexp.MustCompile("^```"), "the line is a Markdown fence; take it out"},
 		{regexp.MustCompile(`^[^#"']*[:\[,] *\*[^\w]*(\.|$)`), "a pattern that begins with * needs quotes"},
 		{regexp.MustCompile(`^[^#"']*[\[{][^"']*\$\{\{`), "inside [ ] or { }, a ${{ }} needs quotes around it"},
 		{regexp.MustCompile(`^[^#"']*[\[{][^"'\]}]*\?`), "inside [ ] or { }, a value that holds a ? needs quotes around it"},
@@ -146,7 +148,7 @@ var (
 	}
 )
 
-// syntaxError adds the usual cause, if one is on or just after the line that
+// syntaxError adds the usual cause, if one is near the line that
 // the parser blames.
 func (f *File) syntaxError(err error) {
 	match := syntaxLine.FindStringSubmatch(err.Error())
@@ -156,7 +158,7 @@ func (f *File) syntaxError(err error) {
 	}
 	message := strings.TrimPrefix(err.Error(), match[0])
 	blamed, _ := strconv.Atoi(match[1])
-	for line := max(blamed, 1); line <= min(blamed+maxShown, len(f.source)); line++ {
+	for line := max(blamed-1, 1); line <= min(blamed+maxShown, len(f.source)); line++ {
 		for _, cause := range syntaxCauses {
 			if cause.line.MatchString(strings.TrimSuffix(f.source[line-1], "\r")) {
 				f.add(line, "", message+": "+cause.hint)

@@ -1,0 +1,5 @@
+# Pure functions whose caches and pools the checker takes for state.
+decls:
+  encoding/json.Marshal: false
+  encoding/json.Valid: false
+  (*regexp.Regexp).ReplaceAllString: false
