@@ -1,29 +1,54 @@
-# Perch with Temporal, its UI and PostgreSQL. See docs/running.md.
+# Perch's receiver and workers, on Temporal and PostgreSQL. See docs/production.md.
 #
 #   PERCH_SECRET=whsec_... PERCH_FORWARD=http://host.docker.internal:3000/webhooks docker compose up
 name: perch
+
+x-perch: &perch
+  build: .
+  extra_hosts: ["host.docker.internal:host-gateway"]
+  stop_grace_period: 35s
+  restart: unless-stopped
+  healthcheck:
+    test: [CMD, wget, -q, --spider, "http://127.0.0.1:8080/readyz"]
+    interval: 5s
+    start_period: 20s
+  depends_on:
+    temporal-namespace: {condition: service_completed_successfully}
+
+x-perch-environment: &perch-environment
+  PERCH_SECRET: ${PERCH_SECRET:?set it to the endpoint's signing secret}
+  PERCH_FORWARD: ${PERCH_FORWARD:-}
+  PERCH_ENCRYPTION_KEY: ${PERCH_ENCRYPTION_KEY:-}
+  PERCH_TEMPORAL: temporal:7233
+  PERCH_UI_URL: http://127.0.0.1:8233
+  TEMPORAL_NAMESPACE: perch
+  PERCH_STORE: postgres://perch:${POSTGRES_PASSWORD:-perch}@postgres/perch
 
 x-temporal-tools: &temporal-tools
   image: temporalio/admin-tools:${TEMPORAL_VERSION:-1.31.0}
   restart: on-failure:20
 
 services:
-  perch:
-    build: .
+  # Each receiver needs a volume of its own for its spool, so add more as services, not replicas.
+  receiver:
+    <<: *perch
+    hostname: receiver # with the folder, it names the spool
     environment:
-      PERCH_SECRET: ${PERCH_SECRET:?set it to the endpoint's signing secret}
-      PERCH_FORWARD: ${PERCH_FORWARD:-}
-      PERCH_TEMPORAL: temporal:7233
-      TEMPORAL_NAMESPACE: perch
-      PERCH_STORE: postgres://perch:${POSTGRES_PASSWORD:-perch}@postgres/perch
+      <<: *perch-environment
+      PERCH_ROLE: receiver
       PERCH_SPOOL: "on"
-    ports: ["8080:8080"]
-    extra_hosts: ["host.docker.internal:host-gateway"]
-    volumes: ["perch:/data"]
-    stop_grace_period: 35s
-    restart: unless-stopped
-    depends_on:
-      temporal-namespace: {condition: service_completed_successfully}
+      # With a token, the console listens where the port below can reach it.
+      PERCH_ADMIN_TOKEN: ${PERCH_ADMIN_TOKEN:-}
+      PERCH_ADMIN_LISTEN: ${PERCH_ADMIN_TOKEN:+:8081}
+    ports: ["8080:8080", "127.0.0.1:8081:8081"]
+    volumes: ["spool:/data"]
+
+  worker:
+    <<: *perch
+    environment:
+      <<: *perch-environment
+      PERCH_ROLE: worker
+    deploy: {replicas: 2}
 
   postgres:
     image: postgres:17
@@ -93,11 +118,16 @@ services:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_DEFAULT_NAMESPACE: perch
       TEMPORAL_DISABLE_NEWS_FETCH: "true"
+      TEMPORAL_CODEC_ENDPOINT: ${PERCH_ENCRYPTION_KEY:+http://127.0.0.1:8081/codec}
+      TEMPORAL_CODEC_INCLUDE_CREDENTIALS: "true"
     ports: ["127.0.0.1:8233:8080"] # it has no login
     restart: unless-stopped
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:8080/"]
+      interval: 10s
     depends_on:
       temporal: {condition: service_healthy}
 
 volumes:
-  perch:
+  spool:
   postgres:

@@ -48,6 +48,9 @@ type Options struct {
 	StartedUntil func(context.Context) (time.Time, error)
 	// DataConverter is the client's, if that is not the SDK's default.
 	DataConverter converter.DataConverter
+	// Discreet is for a client that encrypts payloads. Search attributes stay in the
+	// clear, so failures are then grouped by step and status, and not by their words.
+	Discreet bool
 	// Logger gets failed attempts. Nil means [slog.Default].
 	Logger *slog.Logger
 	// Observe, unless nil, hears of each attempt at a step that has a side effect.

@@ -34,7 +34,7 @@ func (a *Activities) makePlan(ctx context.Context, req plan.Request, body conver
 
 func (a *Activities) choose(ctx context.Context, req plan.Request, body converter.RawValue) (plan.Plan, error) {
 	cfg := a.config.Load()
-	p := plan.Plan{Version: plan.Version, ParkFor: plan.Duration(a.opts.Retention), Resource: req.Resource}
+	p := plan.Plan{Version: plan.Version, ParkFor: plan.Duration(a.opts.Retention), Resource: req.Resource, Discreet: a.opts.Discreet}
 	source := cfg.Sources[req.Event.Source]
 	if source == nil {
 		return p, fmt.Errorf("this worker's config has no source %q", req.Event.Source)

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -16,16 +14,6 @@ import (
 	"github.com/perch/perch/internal/testenv/rig"
 )
 
-// megabytes reads VmRSS, the memory in use, or VmHWM, its peak.
-func megabytes(b *testing.B, p *rig.Perch, field string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	if err != nil {
-		b.Skip("memory is measured on Linux only")
-	}
-	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	return kib * 1024 / 1e6
-}
-
 // BenchmarkIdle is a first start, and then one event at a time.
 func BenchmarkIdle(b *testing.B) {
 	rig.Build(b, "cmd/perch")
@@ -34,7 +22,7 @@ func BenchmarkIdle(b *testing.B) {
 	testenv.Eventually(b, func() error { return p.Probe("/readyz") })
 	b.ReportMetric(time.Since(began).Seconds(), "ready-s")
 	time.Sleep(30 * time.Second)
-	b.ReportMetric(megabytes(b, p, "VmRSS"), "idle-MB")
+	b.ReportMetric(p.Megabytes("VmRSS"), "idle-MB")
 
 	var took []time.Duration
 	for _, request := range broadcast(101) {
@@ -53,7 +41,7 @@ func BenchmarkDrain(b *testing.B) {
 	app := newSink(b, 1)
 	p := perch(b, app, 1)
 	b.ReportMetric(finish(b, p, app, broadcast(events)), "finished/s")
-	b.ReportMetric(megabytes(b, p, "VmHWM"), "peak-MB")
+	b.ReportMetric(p.Megabytes("VmHWM"), "peak-MB")
 	time.Sleep(5 * time.Second) // for the last runs to close
 	p.Stop()
 

@@ -96,6 +96,7 @@ and runs your handlers for it with retries. A duplicate starts no new work.`,
 		{"Operate:", []*cobra.Command{
 			overviewCommand(), eventsCommand(), failuresCommand(), refusalsCommand(), findCommand(), statusCommand(),
 			pauseCommand("pause", "Hold back a destination's steps"), pauseCommand("resume", "Let a paused destination's steps go on"),
+			backupCommand(), restoreCommand(),
 		}},
 		{"Connect senders:", []*cobra.Command{birdCommand(), doctorCommand(opts), secretsCommand(), verifyCommand()}},
 	} {

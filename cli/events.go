@@ -19,8 +19,8 @@ import (
 const tableLimit = 50
 
 func eventsCommand() *cobra.Command {
-	return parent("events", "List, inspect, retry, cancel and replay events",
-		listCommand(), tailCommand(), showCommand(), retryCommand(), cancelCommand(), replayCommand())
+	return parent("events", "List, inspect, retry, cancel, replay and export events",
+		listCommand(), tailCommand(), showCommand(), retryCommand(), cancelCommand(), replayCommand(), exportCommand())
 }
 
 // filterFlags adds every filter but --handler, which means something else to replay.

@@ -48,12 +48,12 @@ server and no secrets. It takes each event for the first about its resource.`,
 				return err
 			}
 			source, sourceErr := cfg.Source(sourceName)
-			bodies, err := readBodies(args)
+			events, err := readEvents(args)
 			if err = cmp.Or(sourceErr, err); err != nil {
 				return usage(err)
 			}
-			for i, body := range bodies {
-				e, err := explain(cfg, source, body)
+			for i, ev := range events {
+				e, err := explain(cfg, source, ev.Body)
 				if err != nil {
 					return usagef("event %d would be refused: %w", i+1, err)
 				}

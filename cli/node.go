@@ -18,7 +18,9 @@ import (
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/datadir"
+	"github.com/perch/perch/internal/https"
 	"github.com/perch/perch/internal/monitor"
+	"github.com/perch/perch/internal/seal"
 	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/receiver"
@@ -39,13 +41,15 @@ type node struct {
 	dir      *datadir.Dir // nil unless something needs it
 	db       *store.Store // nil if there is none
 	spool    *spool.Spool // nil if there is none
+	keys     *seal.Keys   // nil if there are none
+	acme     *https.ACME  // nil unless certificates are automatic
 	monitor  *monitor.Monitor
 	client   client.Client
 	worker   *worker.Worker     // nil in the receiver role
 	receiver *receiver.Receiver // nil in the worker role
 
 	publicPort, adminPort      net.Listener
-	publicURL, adminURL, uiURL string
+	publicURL, adminURL        string
 	temporalAddress, namespace string
 	secretFile                 string
 
@@ -62,7 +66,8 @@ func startNode(ctx context.Context, opts Options, s settings) (*node, error) {
 	}
 	n := &node{settings: s, opts: opts, log: newLogger(s.logLevel, s.logFormat), monitor: monitor.New(), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
-		n.loadConfig, n.claimData, n.openPorts, n.openStore, n.openSpool, n.openTemporal, n.assemble, n.connect, n.drainSpool, n.watchConfig, n.serve,
+		n.loadKeys, n.loadConfig, n.claimData, n.openPorts, n.secure, n.openStore, n.openSpool, n.openTemporal,
+		n.assemble, n.connect, n.drainSpool, n.watchConfig, n.serve, n.obtainCertificates,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.stop())
@@ -140,7 +145,7 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	case "sqlite":
 		url = "sqlite:" + n.dir.File("store.db")
 	}
-	if n.db, err = store.Open(url); err != nil {
+	if n.db, err = store.OpenSealed(url, n.keys); err != nil {
 		return usagef("--store: %w", err)
 	}
 	n.undo = append(n.undo, n.db.Close)
@@ -171,7 +176,7 @@ var tuneProcess = sync.OnceFunc(func() {
 func (n *node) assemble(context.Context) (err error) {
 	cfg := n.config.Load()
 	if n.role != "receiver" {
-		steps := activities.Options{Config: cfg, Funcs: n.opts.Funcs, Store: n.db, Retention: n.retention, Logger: n.log, Observe: n.monitor.Attempted}
+		steps := activities.Options{Config: cfg, Funcs: n.opts.Funcs, Store: n.db, Retention: n.retention, Logger: n.log, Observe: n.monitor.Attempted, Discreet: n.keys.Sealing()}
 		if n.spool != nil {
 			steps.StartedUntil = n.spool.ClearUntil
 		}

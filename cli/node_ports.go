@@ -4,21 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"golang.org/x/time/rate"
 
 	"github.com/perch/perch/internal/admin"
 	"github.com/perch/perch/internal/alerts"
 	"github.com/perch/perch/internal/listen"
+	"github.com/perch/perch/internal/text"
 )
 
 const (
-	maxHeaders    = 32 << 10
-	headerTimeout = 5 * time.Second
+	maxHeaders = 32 << 10
+	// maxConnections bounds, with the receiver's own limits, what a flood can hold in memory.
+	maxConnections = 2048
+	headerTimeout  = 5 * time.Second
 	// readTimeout is how long Bird waits for an answer. A slower body is of no use.
 	readTimeout = 15 * time.Second
 	// shutdownTimeout lets a request that is being stored get its answer.
@@ -41,6 +47,7 @@ func (n *node) openPorts(context.Context) (err error) {
 
 func (n *node) serve(context.Context) error {
 	operator := &admin.Server{Starter: n.starter(), Namespace: n.namespace, UI: n.uiURL, Store: n.db, Spool: n.spool, Token: n.adminToken, Monitor: n.monitor, Node: n}
+	operator.Keys, operator.Embedded, operator.ExternalStore = n.keys, n.temporal == "", n.store != "sqlite"
 	if n.dir != nil {
 		operator.Data = n.dir.Path
 	}
@@ -75,7 +82,8 @@ func (n *node) serveOn(port net.Listener, handler http.Handler) {
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      2 * readTimeout,
 		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+		ConnState:         listen.Limit(maxConnections),
+		ErrorLog:          log.New(&serverLog{log: n.log, limit: rate.NewLimiter(rate.Every(10*time.Second), 5)}, "", 0),
 	}
 	go func() {
 		if err := server.Serve(port); !errors.Is(err, http.ErrServerClosed) {
@@ -89,4 +97,17 @@ func (n *node) serveOn(port net.Listener, handler http.Handler) {
 			_ = server.Close() // those left were never acknowledged
 		}
 	})
+}
+
+// serverLog passes on a few of the server's complaints. Any stranger can cause one, with a bad handshake.
+type serverLog struct {
+	log   *slog.Logger
+	limit *rate.Limiter
+}
+
+func (l *serverLog) Write(line []byte) (int, error) {
+	if l.limit.Allow() {
+		l.log.Warn("HTTP server", "error", text.Clean(strings.TrimSpace(string(line)), 4000))
+	}
+	return len(line), nil
 }

@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/charter"
 	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/receiver"
 )
@@ -29,13 +31,20 @@ func (n *node) openSpool(ctx context.Context) (err error) {
 		return err
 	}
 	n.spool, err = spool.Open(ctx, spool.Options{
-		Path: n.dir.File(spoolFile), Next: n, MaxBytes: n.spoolSize, Logger: n.log,
+		Path: n.dir.File(spoolFile), Next: n, MaxBytes: n.spoolSize, Keys: n.keys, Logger: n.log,
 		Duplicate: func(ev event.Event) {
 			n.monitor.Received(receiver.Outcome{Source: ev.Source, Result: receiver.Duplicate})
 		},
 	})
-	if err == nil {
-		n.undo = append(n.undo, n.spool.Close)
+	if err != nil {
+		return err
+	}
+	n.undo = append(n.undo, n.spool.Close)
+	needed, err := n.spool.KeysInUse(ctx)
+	for _, fingerprint := range needed {
+		if err := n.keys.Need(fingerprint); err != nil && !slices.Contains(n.forget, fingerprint) {
+			return charter.LostKey(fingerprint, err)
+		}
 	}
 	return err
 }

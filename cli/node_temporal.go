@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/backoff"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/admin"
 	"github.com/perch/perch/internal/engine"
 	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/workflows"
@@ -34,9 +35,11 @@ func (n *node) openTemporal(ctx context.Context) (err error) {
 		}
 		options.HostPort, options.Namespace = n.temporal, cmp.Or(options.Namespace, client.DefaultNamespace)
 	} else {
-		server, err := n.opts.Embedded(ctx, engine.Options{
-			Dir: n.dir.Path, Listen: n.temporalListen, UIListen: n.uiListen, Retention: n.retention, Logger: n.log,
-		})
+		wanted := engine.Options{Dir: n.dir.Path, Listen: n.temporalListen, UIListen: n.uiListen, Retention: n.retention, Logger: n.log}
+		if n.keys != nil {
+			wanted.Codec = n.adminURL + admin.CodecPath
+		}
+		server, err := n.opts.Embedded(ctx, wanted)
 		if err != nil {
 			return err
 		}
@@ -50,7 +53,8 @@ func (n *node) openTemporal(ctx context.Context) (err error) {
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 200*time.Millisecond, 2*time.Second
 	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}))
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}),
+		grpc.WithChainUnaryInterceptor(n.keys.Intercept))
 	options.Logger = sdkLogger(n.log)
 	options.MetricsHandler, err = n.monitor.SDKMetrics()
 	if err = errors.Join(err, n.addTracing(ctx, &options)); err != nil {
@@ -62,17 +66,20 @@ func (n *node) openTemporal(ctx context.Context) (err error) {
 	return err
 }
 
-// unreachableError is a Temporal that may yet come up.
+// unreachableError is a Temporal or a store that may yet come up.
 type unreachableError struct{ error }
 
-// connect prepares Temporal and starts the worker. If Temporal is down, Perch
-// starts all the same and keeps trying.
+// connect prepares Temporal and starts the worker. If Temporal or the store is
+// down, Perch starts all the same and keeps trying.
 func (n *node) connect(ctx context.Context) error {
+	defer n.background(n.keepAgreeing)
 	err := n.prepare(ctx)
 	if _, down := errors.AsType[unreachableError](err); !down {
 		return err
 	}
-	n.log.Warn("Temporal does not answer; waiting for it", "address", n.temporalAddress, "error", err)
+	if !n.connected.Load() {
+		n.log.Warn("Temporal does not answer; waiting for it", "address", n.temporalAddress, "error", err)
+	}
 	n.background(func(ctx context.Context) {
 		for down := true; down; _, down = errors.AsType[unreachableError](err) {
 			select {
@@ -83,7 +90,7 @@ func (n *node) connect(ctx context.Context) error {
 			}
 		}
 		if err == nil {
-			n.log.Info("connected to Temporal")
+			n.log.Info("connected")
 		} else if ctx.Err() == nil {
 			n.fail(err)
 		}
@@ -91,7 +98,22 @@ func (n *node) connect(ctx context.Context) error {
 	return nil
 }
 
+// prepare goes as far as it can. Events are accepted once Temporal is there, and
+// work is taken once the store is too.
 func (n *node) prepare(ctx context.Context) error {
+	if !n.connected.Load() {
+		if err := n.prepareTemporal(ctx); err != nil {
+			return err
+		}
+		n.connected.Store(true)
+	}
+	if err := n.agreeOnStore(ctx); err != nil || n.worker == nil {
+		return err
+	}
+	return n.worker.Start()
+}
+
+func (n *node) prepareTemporal(ctx context.Context) error {
 	if err := n.checkNamespace(ctx); err != nil {
 		return err
 	}
@@ -103,13 +125,7 @@ func (n *node) prepare(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if n.worker != nil {
-		if err := n.worker.Start(); err != nil {
-			return err
-		}
-	}
-	n.connected.Store(true)
-	return nil
+	return n.agreeOnKeys(ctx)
 }
 
 func (n *node) checkNamespace(ctx context.Context) error {

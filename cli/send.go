@@ -20,6 +20,7 @@ import (
 
 	"github.com/perch/perch/birdevent"
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/bird"
 	"github.com/perch/perch/internal/eventfile"
 	"github.com/perch/perch/internal/text"
@@ -114,13 +115,13 @@ func (f *sendFlags) deliveries(args []string) (all []delivery, err error) {
 	if f.repeat < 1 || f.repeat > 10_000 || f.concurrency < 1 || f.concurrency > 1000 {
 		return nil, errors.New("--repeat must be from 1 to 10000, and --concurrency from 1 to 1000")
 	}
-	bodies, err := readBodies(args)
-	for i, body := range bodies {
-		id := cmp.Or(f.id, "msg_"+rand.Text())
-		if f.id != "" && len(bodies) > 1 {
+	events, err := readEvents(args)
+	for i, ev := range events {
+		id := cmp.Or(f.id, ev.ID, "msg_"+rand.Text())
+		if f.id != "" && len(events) > 1 {
 			id = fmt.Sprintf("%s-%d", id, i+1)
 		}
-		all = append(all, slices.Repeat([]delivery{{id, body}}, f.repeat)...)
+		all = append(all, slices.Repeat([]delivery{{id, ev.Body}}, f.repeat)...)
 	}
 	if f.shuffle {
 		mathrand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
@@ -128,9 +129,9 @@ func (f *sendFlags) deliveries(args []string) (all []delivery, err error) {
 	return all, err
 }
 
-// readBodies takes each argument for a file if there is one or it looks like
+// readEvents takes each argument for a file if there is one or it looks like
 // one, and otherwise for an event type or a pattern of them.
-func readBodies(args []string) (bodies [][]byte, err error) {
+func readEvents(args []string) (events []event.Event, err error) {
 	serial, began := time.Now().UnixMicro(), time.Now()
 	for _, arg := range args {
 		if _, err := os.Stat(arg); err == nil || arg == "-" || filepath.Base(arg) != arg || strings.Contains(filepath.Ext(arg), "json") {
@@ -138,7 +139,7 @@ func readBodies(args []string) (bodies [][]byte, err error) {
 			if err != nil {
 				return nil, err
 			}
-			bodies = append(bodies, read...)
+			events = append(events, read...)
 			continue
 		}
 		types := birdevent.Matching(arg)
@@ -146,14 +147,14 @@ func readBodies(args []string) (bodies [][]byte, err error) {
 			return nil, fmt.Errorf("%q is neither a file nor one of Bird's event types%s", arg, text.Hint(arg, birdevent.Types()))
 		}
 		for _, eventType := range types {
-			body, err := bird.Sample(eventType, serial, began.Add(time.Duration(len(bodies))*time.Millisecond))
+			body, err := bird.Sample(eventType, serial, began.Add(time.Duration(len(events))*time.Millisecond))
 			if err != nil {
 				return nil, err
 			}
-			bodies = append(bodies, body)
+			events = append(events, event.Event{Body: body})
 		}
 	}
-	return bodies, nil
+	return events, nil
 }
 
 func (f *sendFlags) post(ctx context.Context, s *sender, deliveries []delivery) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ type settings struct {
 	data, temporal, role, taskQueue, store        string
 	secret, forward, forwardSecret                string
 	logLevel, logFormat, spooling, adminToken     string
+	encryptionKey, uiURL                          string
+	forget                                        []string
+	https                                         httpsFlags
 	config                                        configFlag
 	retention                                     time.Duration
 	spoolSize                                     int64
@@ -61,6 +65,7 @@ SIGHUP, or a change to the config or a secret file, reloads. SIGTERM drains.`,
 	flags.StringVar(&s.secret, "secret", "", "without a config, the signing `secrets`, with spaces between; other users can see a flag, so prefer the variable")
 	flags.StringVar(&s.forwardSecret, "forward-secret", "", "the `secret` that signs forwarded events (default: the source's first)")
 	flags.StringVar(&s.listen, "listen", defaultListen, "the public `address`: /webhooks/<source>, /healthz and /readyz")
+	s.https.addTo(flags)
 	flags.StringVar(&s.adminListen, "admin-listen", defaultAdmin, "the `address` of the console, the operator API and /metrics; off loopback it needs a token")
 	flags.StringVar(&s.adminToken, "admin-token", "", "the `token` that the admin port asks for; prefer the variable")
 	flags.StringVar(&s.temporalListen, "temporal-listen", "127.0.0.1:7233", "embedded Temporal's `address`, on loopback")
@@ -68,12 +73,15 @@ SIGHUP, or a change to the config or a secret file, reloads. SIGTERM drains.`,
 	flags.StringVar(&s.data, "data", defaultData, "the data `folder`")
 	flags.Var(duration{&s.retention}, "retention", "how long events, and so their ids, are remembered")
 	flags.StringVar(&s.temporal, "temporal", "", "the `host:port` of an existing Temporal; TEMPORAL_… variables give its namespace, TLS and API key")
+	flags.StringVar(&s.uiURL, "ui-url", "", "the `URL` of that Temporal's UI, which the console links to and which may use the codec")
 	choiceFlag(cmd, &s.role, "role", "what this process does", "all", "receiver", "worker")
 	flags.StringVar(&s.taskQueue, "task-queue", worker.DefaultTaskQueue, "the Temporal task `queue`")
 	flags.StringVar(&s.store, "store", "", "where statuses and waits are kept: sqlite, none or a postgres:// `URL` (default sqlite, or none with --temporal)")
 	flags.Var(choice{&s.spooling, []string{"on", "off"}}, "spool", "keep events in the data folder while Temporal is busy or away (default on, or off with --temporal)")
 	complete(cmd, "spool", "on", "off")
 	flags.Var(size{&s.spoolSize}, "spool-size", "the most that the spool holds; past it, senders get 503")
+	flags.StringVar(&s.encryptionKey, "encryption-key", "", "encrypt stored events: `keys` with spaces between, or file:PATH; the first encrypts and any decrypts; prefer the variable")
+	flags.StringSliceVar(&s.forget, "forget", nil, "let the task queue do without the store or encryption key that has this `id`")
 	choiceFlag(cmd, &s.logLevel, "log-level", "the least that is logged", "info", "debug", "warn", "error")
 	choiceFlag(cmd, &s.logFormat, "log-format", "the form of log lines", "text", "json")
 	fromEnvironment(cmd)
@@ -90,7 +98,11 @@ func (s *settings) settle(opts Options) error {
 	if s.role == "worker" {
 		s.spooling = "off"
 	}
+	ui, err := url.Parse(s.uiURL)
+	s.uiURL = strings.TrimSuffix(s.uiURL, "/")
 	switch {
+	case s.uiURL != "" && (err != nil || ui.Host == "" || !strings.HasPrefix(ui.Scheme, "http")):
+		return errors.New("--ui-url must be a URL such as http://localhost:8233")
 	case s.temporal == "" && opts.Embedded == nil:
 		return errors.New("this program has no embedded Temporal; name an existing one with --temporal")
 	case strings.Contains(s.temporal, "://"):
@@ -106,9 +118,10 @@ func (s *settings) settle(opts Options) error {
 	case s.adminToken != "" && len(s.adminToken) < minAdminToken:
 		return fmt.Errorf("PERCH_ADMIN_TOKEN must have at least %d characters", minAdminToken)
 	case s.temporal != "":
-		return nil
+		return s.https.check()
 	}
 	return cmp.Or(
+		s.https.check(),
 		listen.CheckLoopback("--temporal-listen", s.temporalListen),
 		listen.CheckLoopback("--ui-listen", s.uiListen),
 	)
@@ -129,6 +142,9 @@ func (n *node) announce() {
 	t.field("  Temporal", n.temporalAddress+", namespace "+n.namespace)
 	if n.dir != nil {
 		t.row("  Data", n.dir.Path)
+	}
+	if n.keys.Sealing() {
+		t.row("  Encryption", "with the key "+n.keys.Writing())
 	}
 	if n.secretFile != "" && cfg.Sources["bird"].Endpoint.Name == "" {
 		t.row("  Secret", "PERCH_SECRET is not set, so a development secret is in use: "+n.secretFile)

@@ -38,19 +38,19 @@ type (
 // Start runs the server and returns once it takes requests. It contacts
 // nothing outside this machine.
 func Start(ctx context.Context, opts Options) (*Server, error) {
-	opts.Retention = cmp.Or(opts.Retention, 30*text.Day)
+	opts.Retention, opts.Logger = cmp.Or(opts.Retention, 30*text.Day), cmp.Or(opts.Logger, slog.Default())
 	// The server ends the process over a busy port, so each is tried first.
 	ports, err := reservePorts(opts)
 	if err != nil {
 		return nil, err
 	}
 	defer ports.release()
-	files, err := openFiles(ctx, opts.Dir, opts.Retention)
+	files, err := openFiles(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
 
-	log := newLogger(cmp.Or(opts.Logger, slog.Default()))
+	log := newLogger(opts.Logger)
 	server, err := temporal.NewServer(append(ports.options(files),
 		temporal.ForServices(temporal.DefaultServices),
 		temporal.WithLogger(log),
@@ -75,7 +75,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("setting Temporal's retention: %w", err), running.Stop())
 	}
 	if ports.ui != nil {
-		running.UI, stopUI = startUI(ports.ui, running.Address)
+		running.UI, stopUI = startUI(ports.ui, running.Address, opts.Codec)
 	}
 	return running, nil
 }

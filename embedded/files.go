@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"reflect"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 	"go.temporal.io/server/common/config"
@@ -18,6 +17,7 @@ import (
 	"go.temporal.io/server/common/persistence/sql/sqlplugin"
 	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
 	"go.temporal.io/server/common/resolver"
+	schema "go.temporal.io/server/schema/sqlite"
 
 	"github.com/perch/perch/internal/sqlite"
 )
@@ -27,34 +27,37 @@ import (
 type files struct{ main, visibility *file }
 
 type file struct {
-	path   string
-	config *config.SQL
-	db     *sql.DB
-	admin  sqlplugin.AdminDB
+	path string
+	// schema is "temporal" or "visibility", and version the one that this server needs.
+	schema, version string
+	config          *config.SQL
+	db              *sql.DB
+	admin           sqlplugin.AdminDB
 }
 
-func openFiles(ctx context.Context, dir string, retention time.Duration) (_ *files, err error) {
+func openFiles(ctx context.Context, opts Options) (_ *files, err error) {
 	f := &files{}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, f.close())
 		}
 	}()
-	if f.main, err = openFile(filepath.Join(dir, "temporal.db")); err != nil {
+	if f.main, err = openFile(opts.Dir, "temporal", schema.Version); err != nil {
 		return nil, err
 	}
-	if f.visibility, err = openFile(filepath.Join(dir, "visibility.db")); err != nil {
+	if f.visibility, err = openFile(opts.Dir, "visibility", schema.VisibilityVersion); err != nil {
 		return nil, err
 	}
-	return f, f.prepare(ctx, retention)
+	return f, f.prepare(ctx, opts)
 }
 
 // openFile has Temporal's SQLite plugin use a pool of ours. The plugin keeps
 // one pool for each file for the life of the process, and offers no way to
 // supply it; its own prepares every statement afresh, and is never closed.
-func openFile(path string) (*file, error) {
+func openFile(dir, name, version string) (*file, error) {
+	path := filepath.Join(dir, name+".db")
 	f := &file{
-		path:   path,
+		path: path, schema: name, version: version,
 		config: &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()},
 	}
 	var err error

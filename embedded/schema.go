@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	schema "go.temporal.io/server/schema/sqlite"
+	"golang.org/x/mod/semver"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/perch/perch/internal/plan"
@@ -26,18 +26,30 @@ CREATE INDEX perch_by_resource ON executions_visibility (namespace_id, Keyword04
 CREATE INDEX perch_by_trouble ON executions_visibility (namespace_id, status, Keyword05, task_queue, workflow_type_name, TemporalNamespaceDivision) WHERE Keyword05 IS NOT NULL;
 `
 
-func (f *files) prepare(ctx context.Context, retention time.Duration) error {
-	if err := f.main.prepare(ctx, schema.Version); err != nil {
-		return err
+func (f *files) prepare(ctx context.Context, opts Options) error {
+	both, versions := []*file{f.main, f.visibility}, make([]string, 2)
+	for i, file := range both { // before either is changed
+		var err error
+		if versions[i], err = file.storedVersion(ctx); err != nil {
+			return err
+		}
 	}
-	if err := f.visibility.prepare(ctx, schema.VisibilityVersion); err != nil {
-		return err
+	for i, file := range both {
+		if versions[i] == "" {
+			if err := file.create(ctx); err != nil {
+				return fmt.Errorf("creating %s: %w", file.path, err)
+			}
+		} else if versions[i] != file.version {
+			if err := file.migrate(ctx, versions[i], opts.Logger); err != nil {
+				return err
+			}
+		}
 	}
 	ns, err := schema.NewNamespaceConfig(clusterName, namespaceName, false, nil)
 	if err != nil {
 		return err
 	}
-	ns.Detail.Config.Retention = durationpb.New(retention)
+	ns.Detail.Config.Retention = durationpb.New(opts.Retention)
 	used := map[string]int{}
 	for _, key := range plan.Attributes {
 		kind := key.GetValueType().String()
@@ -47,38 +59,35 @@ func (f *files) prepare(ctx context.Context, retention time.Duration) error {
 	return schema.CreateNamespaces(f.main.config, ns) // unless it exists
 }
 
-// prepare creates the schema in a new file, and checks its version in an old
-// one. Temporal itself neither records nor checks a SQLite schema's version.
-func (f *file) prepare(ctx context.Context, want string) error {
+// storedVersion is empty for a new file. Temporal itself neither records nor
+// checks a SQLite schema's version.
+func (f *file) storedVersion(ctx context.Context) (have string, err error) {
 	var tables int
 	if err := f.db.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
-		return fmt.Errorf("reading %s: %w", f.path, err)
+		return "", fmt.Errorf("reading %s: %w", f.path, err)
 	}
 	if tables == 0 {
-		if err := f.create(ctx, want); err != nil {
-			return fmt.Errorf("creating %s: %w", f.path, err)
-		}
+		return "", nil
 	}
-	var have string
 	if err := f.db.QueryRowContext(ctx, `SELECT version FROM perch_schema`).Scan(&have); err != nil {
-		return fmt.Errorf("%s was not made by Perch: %w", f.path, err)
+		return "", fmt.Errorf("%s was not made by Perch: %w", f.path, err)
 	}
-	if have != want {
-		return fmt.Errorf("%s has Temporal's schema %s, and this Perch needs %s; run the version that wrote it", f.path, have, want)
+	if !semver.IsValid("v"+have) || compareVersions(have, f.version) > 0 {
+		return "", fmt.Errorf("%s has Temporal's schema %s, from a newer Perch; this one knows %s", f.path, have, f.version)
 	}
-	return nil
+	return have, nil
 }
 
 // create is one transaction, so an interrupted first start leaves an empty
 // file. The pool has one connection, so Temporal's statements are part of it.
-func (f *file) create(ctx context.Context, version string) error {
+func (f *file) create(ctx context.Context) error {
 	if _, err := f.db.ExecContext(ctx, `BEGIN`); err != nil {
 		return err
 	}
 	if err := schema.SetupSchemaOnDB(f.admin); err != nil {
 		return err
 	}
-	script := fmt.Sprintf(`CREATE TABLE perch_schema (version text NOT NULL); INSERT INTO perch_schema VALUES ('%s');`, version)
+	script := fmt.Sprintf(`CREATE TABLE perch_schema (version text NOT NULL); INSERT INTO perch_schema VALUES ('%s');`, f.version)
 	indexes, err := f.db.QueryContext(ctx, `SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name = 'executions_visibility' AND sql IS NOT NULL`)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 )
 
 // startUI serves the Temporal UI on the reserved port, and waits until it answers.
-func startUI(reserved net.Listener, temporalAddress string) (url string, stop func()) {
+func startUI(reserved net.Listener, temporalAddress, codec string) (url string, stop func()) {
 	address := reserved.Addr().(*net.TCPAddr)
 	host := address.IP.String()
 	if address.IP.To4() == nil {
@@ -25,6 +25,7 @@ func startUI(reserved net.Listener, temporalAddress string) (url string, stop fu
 		EnableUI:            true,
 		DefaultNamespace:    namespaceName,
 		CORS:                config.CORS{CookieInsecure: true},
+		Codec:               config.Codec{Endpoint: codec, IncludeCredentials: true},
 		DisableNewsFetch:    true,
 		HideLogs:            true,
 	}))

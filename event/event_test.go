@@ -55,3 +55,21 @@ func TestAnyIDSurvivesJSON(t *testing.T) {
 		}
 	})
 }
+
+func FuzzWorkflowID(f *testing.F) {
+	f.Add("", "msg_1", "shop:", "msg_1")
+	f.Add("", "shop:a", "shop:", "a")
+	f.Add("a:", "\xff", "a:", "")
+	f.Fuzz(func(t *testing.T, prefixA, idA, prefixB, idB string) {
+		if event.CheckPrefix(prefixA) != nil || event.CheckPrefix(prefixB) != nil {
+			return
+		}
+		a, b := event.Event{IDPrefix: prefixA, ID: idA}.WorkflowID(), event.Event{IDPrefix: prefixB, ID: idB}.WorkflowID()
+		if (a == b) != (prefixA == prefixB && idA == idB) {
+			t.Errorf("the ids are %q and %q", a, b)
+		}
+		if a == "" || len(a) > 255 || strings.ContainsFunc(a, func(r rune) bool { return r < ' ' || r > '~' }) {
+			t.Errorf("Temporal would not take %q", a)
+		}
+	})
+}

@@ -43,7 +43,7 @@ func (e Event) body(at time.Time) ([]byte, error) {
 		if err != nil || len(bodies) > 1 {
 			return nil, cmp.Or(err, fmt.Errorf("%s holds %d events, and may hold only one", e.File, len(bodies)))
 		}
-		return bodies[0], nil
+		return bodies[0].Body, nil
 	case e.Type == "" || e.Body != nil || e.File != "":
 		return nil, errors.New("an event needs exactly one of type, body and file; data and time go with type")
 	}

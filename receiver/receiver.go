@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/scheme"
@@ -69,6 +70,7 @@ type Receiver struct {
 	log      *slog.Logger
 	refusals *refusalLog
 	router   *echo.Echo
+	room     *semaphore.Weighted // bytes of large bodies
 }
 
 // New returns a receiver, or an error if the sources could confuse their events.
@@ -83,6 +85,7 @@ func New(opts Options) (*Receiver, error) {
 		opts.Observe = func(Outcome) {}
 	}
 	r := &Receiver{starter: opts.Starter, observe: opts.Observe, log: opts.Logger, refusals: newRefusalLog(opts.Logger), router: echo.New()}
+	r.room = semaphore.NewWeighted(roomForBodies)
 	r.Mount(r.router)
 	return r, r.SetSources(opts.Sources)
 }
@@ -138,7 +141,8 @@ func (r *Receiver) handle(c echo.Context) error {
 }
 
 func (r *Receiver) receive(c echo.Context, source Source) error {
-	body, err := readBody(c, source.MaxBody)
+	body, release, err := r.readBody(c, source)
+	defer release()
 	if err != nil {
 		return err
 	}

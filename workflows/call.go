@@ -76,7 +76,7 @@ func (s *step) timeLeft(ctx workflow.Context, began time.Time, pause time.Durati
 func (s *step) showRetrying(ctx workflow.Context, failure *plan.Failure) {
 	s.report.State, s.report.LastError = plan.Retrying, failure.Message
 	if s.handler.failure == nil { // or it is an on_failure step
-		s.handler.retrying = causeOf(s.handler.Name, s.ID, failure)
+		s.handler.retrying = s.handler.cause(s.ID, failure)
 		s.handler.run.publishFailures(ctx)
 	}
 }

@@ -24,6 +24,13 @@ func causeOf(handler, step string, failure *plan.Failure) string {
 	return strings.TrimSuffix(handler+"/"+step, "/") + ": " + text.Clean(strings.NewReplacer(`\`, "/", `"`, "'", ";", ",").Replace(cause), 110)
 }
 
+func (h *handler) cause(step string, failure *plan.Failure) string {
+	if h.run.discreet {
+		failure = &plan.Failure{Message: "error", Status: failure.Status}
+	}
+	return causeOf(h.Name, step, failure)
+}
+
 // trouble is the value of [plan.AttrTrouble]: the causes of the handlers that have
 // failed or, if none has, of those that are retrying. It is empty if all is well.
 func (r *run) trouble() string {
@@ -33,7 +40,7 @@ func (r *run) trouble() string {
 	}
 	for _, h := range r.handlers {
 		if h.state == plan.Failed {
-			failed = append(failed, causeOf(h.Name, h.failure.Step, h.failure))
+			failed = append(failed, h.cause(h.failure.Step, h.failure))
 		} else if h.retrying != "" {
 			retrying = append(retrying, h.retrying)
 		}

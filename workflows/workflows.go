@@ -51,6 +51,7 @@ type run struct {
 	handlers []*handler
 	skipped  []plan.Skip
 	parkFor  time.Duration
+	discreet bool
 
 	state      plan.State // as last published
 	published  string     // the trouble, likewise
@@ -75,7 +76,7 @@ func (r *run) execute(ctx workflow.Context, only string) (plan.Report, error) {
 	if err != nil {
 		return r.close(ctx, err)
 	}
-	r.skipped, r.parkFor = p.Skipped, p.ParkFor.Std()
+	r.skipped, r.parkFor, r.discreet = p.Skipped, p.ParkFor.Std(), p.Discreet
 	for _, planned := range p.Handlers {
 		r.handlers = append(r.handlers, newHandler(r, planned, p.Resource))
 	}

@@ -22,11 +22,14 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-store")
+		fromUI := s.admitUI(w, r)
 		switch {
 		case s.Token == "" && !listen.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			// A foreign name that resolves to loopback is DNS rebinding.
 			fail(w, r, refuse(http.StatusForbidden, "without a token, the admin port answers only to a loopback host name"))
-		case r.URL.Path != "/" && isCrossSite(r): // a link to the console is welcome
+		case fromUI && r.Method == http.MethodOptions:
+			w.WriteHeader(http.StatusNoContent)
+		case r.URL.Path != "/" && !fromUI && isCrossSite(r): // a link to the console is welcome
 			fail(w, r, refuse(http.StatusForbidden, "the admin port does not answer other sites' pages"))
 		case s.Token != "" && !s.hasToken(r):
 			w.Header().Set("WWW-Authenticate", `Basic realm="Perch: any name, and the admin token as the password"`)

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/perch/perch/internal/eventfile"
 )
 
 // Client calls the operator API. An answer other than success is an [*Error].
@@ -66,6 +68,11 @@ func (c *Client) Event(ctx context.Context, id string) (Detail, error) {
 // Body gives the sender's exact bytes.
 func (c *Client) Body(ctx context.Context, id string) ([]byte, error) {
 	return c.do(ctx, http.MethodGet, "/events/"+segment(id)+"/body", nil)
+}
+
+// Export gives an event as a line of an export.
+func (c *Client) Export(ctx context.Context, id string) (eventfile.Record, error) {
+	return get[eventfile.Record](ctx, c, "/events/"+segment(id)+"/export")
 }
 
 // Order carries out "retry", "cancel" or "replay".
@@ -130,6 +137,15 @@ func decode[T any](body []byte, err error) (value T, _ error) {
 }
 
 func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	answer, err := c.open(ctx, c.http, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	return io.ReadAll(answer)
+}
+
+func (c *Client) open(ctx context.Context, through *http.Client, method, path string, body []byte) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.base+"/api/v1"+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -137,16 +153,16 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	resp, err := c.http.Do(req)
+	resp, err := through.Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("no Perch answers at %s; start `perch serve`, or give its address with --admin (%w)", c.base, errors.Unwrap(err))
 	}
-	defer resp.Body.Close()
-	if body, err = io.ReadAll(resp.Body); err != nil || resp.StatusCode == http.StatusOK {
-		return body, err
+	if resp.StatusCode == http.StatusOK {
+		return resp.Body, nil
 	}
+	defer resp.Body.Close()
 	refusal := &Error{Status: resp.StatusCode}
-	if json.Unmarshal(body, refusal) != nil || refusal.Message == "" {
+	if json.NewDecoder(resp.Body).Decode(refusal) != nil || refusal.Message == "" {
 		return nil, fmt.Errorf("%s answered %d, and is not Perch's operator API; check --admin", c.base, resp.StatusCode)
 	}
 	return nil, refusal

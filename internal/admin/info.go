@@ -31,6 +31,8 @@ type Info struct {
 	Sources     []SourceInfo `json:"sources"`
 	Handlers    []string     `json:"handlers"`
 	Temporal    TemporalInfo `json:"temporal"`
+	// EncryptionKey is the fingerprint of the key that encrypts what is written now, or "none".
+	EncryptionKey string `json:"encryption_key"`
 	// These three are absent if the process has no such part.
 	Store *StoreInfo   `json:"store,omitempty"`
 	Spool *spool.Stats `json:"spool,omitempty"`
@@ -64,7 +66,9 @@ type TemporalInfo struct {
 
 // StoreInfo describes the store.
 type StoreInfo struct {
-	Error string `json:"error,omitempty"`
+	// External says that the store is not in the data folder.
+	External bool   `json:"external,omitempty"`
+	Error    string `json:"error,omitempty"`
 }
 
 // DiskInfo describes the disk that holds the data folder.
@@ -87,7 +91,7 @@ func (s *Server) Info(unhurried context.Context) (Info, error) {
 	defer cancel()
 	cfg := s.Node.Config()
 	info := Info{ConfigError: words(s.Node.ConfigError()), Sources: make([]SourceInfo, len(cfg.Sources))}
-	info.Handlers = handlerNames(cfg)
+	info.Handlers, info.EncryptionKey = handlerNames(cfg), s.Keys.Writing()
 	var asking sync.WaitGroup
 	for i, name := range slices.Sorted(maps.Keys(cfg.Sources)) {
 		asking.Go(func() { info.Sources[i] = s.sourceInfo(ctx, cfg.Sources[name]) })
@@ -100,7 +104,7 @@ func (s *Server) Info(unhurried context.Context) (Info, error) {
 	if s.Store != nil {
 		asking.Go(func() {
 			_, err := s.Store.Sources(ctx, "")
-			info.Store = &StoreInfo{words(err)}
+			info.Store = &StoreInfo{s.ExternalStore, words(err)}
 		})
 	}
 	if s.Data != "" {

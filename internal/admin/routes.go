@@ -33,6 +33,7 @@ func (s *Server) routes() []route {
 		{"GET /api/v1/count", "Count events", answer(s.count), filterNames},
 		{"GET /api/v1/events/{id}", "Show an event's handlers and steps", answer(s.show), nil},
 		{"GET /api/v1/events/{id}/body", "Get the sender's exact bytes", endpoint{Handler: http.HandlerFunc(s.body)}, nil},
+		{"GET /api/v1/events/{id}/export", "Get an event as a line of an export", answer(s.export), nil},
 		{"POST /api/v1/events/{id}/retry", "Resume failed handlers", obey(s.orSpooled(s.retry, (*spool.Spool).Retry)), nil},
 		{"POST /api/v1/events/{id}/cancel", "End an event", obey(s.orSpooled(s.cancel, (*spool.Spool).Drop)), nil},
 		{"POST /api/v1/events/{id}/replay", "Run a handler afresh", obey(s.orSpooled(s.replay, nil)), nil},
@@ -45,6 +46,9 @@ func (s *Server) routes() []route {
 		{"POST /api/v1/destinations/{name}/resume", "Resume a destination", answer(s.setPaused(false)), nil},
 		{"GET /api/v1/info", "Show this process's sources, secrets, handlers, Temporal, store and spool", answer(s.info), nil},
 		{"POST /api/v1/reload", "Load the config now", answer(s.reload), nil},
+		{"POST /api/v1/backup", "Get a backup of the data folder", endpoint{Handler: http.HandlerFunc(s.backup)}, nil},
+		{"POST " + CodecPath + "/decode", "Decrypt Temporal payloads", s.codec(), nil},
+		{"POST " + CodecPath + "/encode", "Encrypt Temporal payloads", s.codec(), nil},
 		{"GET /api/v1/openapi.json", "Get this description", endpoint{Handler: http.HandlerFunc(serveOpenAPI)}, nil},
 		{"GET /metrics", "Get Prometheus metrics", endpoint{Handler: s.metrics()}, nil},
 	}

@@ -27,7 +27,7 @@ func TestOpenAPIFollowsTheRoutes(t *testing.T) {
 		return nil
 	}}
 	t.Chdir("../..")
-	for _, dir := range []string{"admin", "plan", "monitor", "spool", "store"} {
+	for _, dir := range []string{"admin", "plan", "monitor", "spool", "store", "eventfile"} {
 		if err := reflector.AddGoComments("github.com/perch/perch", "internal/"+dir, jsonschema.WithFullComment()); err != nil {
 			t.Fatal(err)
 		}

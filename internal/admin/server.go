@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"sync"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -14,6 +15,7 @@ import (
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/console"
 	"github.com/perch/perch/internal/monitor"
+	"github.com/perch/perch/internal/seal"
 	"github.com/perch/perch/internal/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/internal/text"
@@ -34,14 +36,22 @@ type Server struct {
 	UI string
 	// Store is nil if there is none.
 	Store *store.Store
+	// ExternalStore says that it is not in the data folder.
+	ExternalStore bool
 	// Spool is nil if there is none.
 	Spool *spool.Spool
 	// Data is the data folder, if there is one.
 	Data string
+	// Embedded says that Temporal's files are in it.
+	Embedded bool
+	// Keys are nil if there are none.
+	Keys *seal.Keys
 	// Token, unless empty, is needed for everything.
 	Token   string
 	Monitor *monitor.Monitor
 	Node    Node
+
+	backingUp sync.Mutex
 }
 
 // Node is the process that the server is part of.

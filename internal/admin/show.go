@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/eventfile"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text"
 )
@@ -113,10 +114,15 @@ func (s *Server) body(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(ev.Body) // never rendered, by its type and nosniff
 }
 
+func (s *Server) export(r *http.Request) (eventfile.Record, error) {
+	ev, err := s.event(r.Context(), r.PathValue("id"))
+	return eventfile.RecordOf(ev), err
+}
+
 func (s *Server) event(ctx context.Context, id string) (event.Event, error) {
 	row, err := s.spooled(ctx, id)
 	if row != nil {
-		return row.Event, nil
+		return row.Event, row.Unreadable
 	}
 	if err == nil {
 		_, err = s.describe(ctx, id)

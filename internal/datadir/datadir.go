@@ -17,8 +17,15 @@ import (
 	"github.com/perch/perch/scheme"
 )
 
-// format is the version of the folder's layout. Each database has its own too.
+// format is the version of the folder's layout. Each database has its own too, and
+// this one rises with any of those, so that an older Perch opens none of them.
 const format = 1
+
+// These folders are in a data folder only while it is being backed up or restored.
+const (
+	BackingUp = "backing-up"
+	Restoring = "restoring"
+)
 
 // Dir is a data folder that this process holds.
 type Dir struct {
@@ -34,7 +41,10 @@ func Open(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{Path: path, lock: flock.New(filepath.Join(path, "lock"))}
-	marked, err := d.checkFormat()
+	if _, err := os.Stat(d.File(Restoring)); err == nil {
+		return nil, fmt.Errorf("a restore into %s has not finished; empty the folder, and restore again", path)
+	}
+	marked, err := CheckFormat(path)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +58,8 @@ func Open(path string) (*Dir, error) {
 		return nil, fmt.Errorf("the data folder %s is in use by another Perch; stop that one, or choose another with --data", path)
 	}
 	// A mounted volume may belong to another user, who then decides its mode.
-	_ = os.Chmod(path, 0o700) //nolint:gosec // a folder needs its x bit
+	_ = os.Chmod(path, 0o700)           //nolint:gosec // a folder needs its x bit
+	_ = os.RemoveAll(d.File(BackingUp)) // a killed backup's; it only takes room
 	if !marked {
 		if err := maybe.WriteFile(d.File("format"), fmt.Appendln(nil, format), 0o600); err != nil {
 			return nil, errors.Join(err, d.Close())
@@ -57,8 +68,10 @@ func Open(path string) (*Dir, error) {
 	return d, nil
 }
 
-func (d *Dir) checkFormat() (marked bool, err error) {
-	written, err := text.ReadFile(d.File("format"), 64)
+// CheckFormat refuses a folder that a newer Perch wrote.
+func CheckFormat(dir string) (marked bool, err error) {
+	path := filepath.Join(dir, "format")
+	written, err := text.ReadFile(path, 64)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -67,9 +80,9 @@ func (d *Dir) checkFormat() (marked bool, err error) {
 	}
 	switch have, err := strconv.Atoi(strings.TrimSpace(written)); {
 	case err != nil:
-		return false, fmt.Errorf("%s does not hold a format number; is this a Perch data folder?", d.File("format"))
+		return false, fmt.Errorf("%s does not hold a format number; is this a Perch data folder?", path)
 	case have > format:
-		return false, fmt.Errorf("the data folder %s has format %d, from a newer Perch; this one knows %d", d.Path, have, format)
+		return false, fmt.Errorf("the data folder %s has format %d, from a newer Perch; this one knows %d", dir, have, format)
 	}
 	return true, nil
 }

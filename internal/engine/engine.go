@@ -19,6 +19,8 @@ type Options struct {
 	Listen string
 	// UIListen is the same for the Temporal UI. Empty means no UI.
 	UIListen string
+	// Codec, unless empty, is the URL at which the UI has payloads decoded.
+	Codec string
 	// Retention is how long a finished workflow, and so its id, is remembered.
 	// Zero means 30 days; the least is an hour.
 	Retention time.Duration

@@ -22,7 +22,7 @@ func TestBodiesKeepTheirBytesWhateverLiesBetween(t *testing.T) {
 		}
 		bodies, err := parse("f", source)
 		for _, body := range bodies {
-			got = append(got, string(body))
+			got = append(got, string(body.Body))
 		}
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %q, %v", got, err)
@@ -31,9 +31,9 @@ func TestBodiesKeepTheirBytesWhateverLiesBetween(t *testing.T) {
 }
 
 func TestABadFileGivesNoEventAndItsLine(t *testing.T) {
-	for source, want := range map[string]string{"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", "\n": "f holds no event"} {
+	for source, want := range map[string]string{"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", "\n": "f holds no event", `{"perch_export":2}`: "f:1: "} {
 		if bodies, err := parse("f", source); bodies != nil || err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("%q: %q, %v", source, bodies, err)
+			t.Errorf("%q: %v, %v", source, bodies, err)
 		}
 	}
 }

@@ -46,6 +46,8 @@ type Plan struct {
 	Resource *Resource `json:"resource,omitempty"`
 	// ParkFor is how long a failed handler waits for an operator.
 	ParkFor Duration `json:"park_for"`
+	// Discreet keeps the words of errors out of search attributes, which cannot be encrypted.
+	Discreet bool `json:"discreet,omitempty"`
 }
 
 // Handler is a named list of steps.

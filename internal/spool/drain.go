@@ -93,7 +93,7 @@ func (s *Spool) drainBatch(ctx context.Context, size int, strikes map[int64]int)
 			started = append(started, row)
 		case errors.Is(outcomes[i], errNotTried):
 			continue
-		case invalid, errors.Is(outcomes[i], errDamaged), strikes[row.seq] >= maxStrikes:
+		case invalid, errors.Is(outcomes[i], errUnreadable), strikes[row.seq] >= maxStrikes:
 			row.Refusal = text.Clean(outcomes[i].Error(), 500)
 			refused = append(refused, row)
 		default:
@@ -111,8 +111,8 @@ func (s *Spool) drainBatch(ctx context.Context, size int, strikes map[int64]int)
 }
 
 var (
-	errNotTried = errors.New("not tried")
-	errDamaged  = errors.New("the spooled row is damaged")
+	errNotTried   = errors.New("not tried")
+	errUnreadable = errors.New("the spooled row cannot be read")
 )
 
 // startAll gives up early when Temporal takes nothing.
@@ -126,8 +126,8 @@ func (s *Spool) startAll(ctx context.Context, rows []Row) []error {
 			ctx := propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": row.trace})
 			if ctx.Err() != nil || failures.Load() >= 2*drainWidth {
 				outcomes[i] = errNotTried
-			} else if row.Source == "" {
-				outcomes[i] = errDamaged
+			} else if row.Unreadable != nil {
+				outcomes[i] = row.Unreadable
 			} else if err := s.start(ctx, row.Event); errors.Is(err, event.ErrDuplicate) {
 				s.opts.Duplicate(row.Event)
 			} else if err != nil {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/seal"
 )
 
 // format is the file's user_version.
@@ -33,6 +36,8 @@ type Row struct {
 	event.Event
 	// Refusal is why the event was set aside. It is empty while it waits its turn.
 	Refusal string
+	// Unreadable, if set, is why the event has nothing but its id.
+	Unreadable error
 
 	seq, size int64
 	trace     string
@@ -59,7 +64,7 @@ func (s *Spool) load(ctx context.Context) error {
 
 // read gives the rows that a clause selects, or as many as fit in maxGroupBytes.
 func (s *Spool) read(ctx context.Context, clause string, args ...any) (found []Row, err error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT seq, coalesce(refusal, ''), trace, header, body FROM events `+clause, args...) //nolint:gosec // fixed text
+	rows, err := s.db.QueryContext(ctx, `SELECT seq, id, coalesce(refusal, ''), trace, header, body FROM events `+clause, args...) //nolint:gosec // fixed text
 	if err != nil {
 		return nil, err
 	}
@@ -67,16 +72,52 @@ func (s *Spool) read(ctx context.Context, clause string, args ...any) (found []R
 	for size := int64(0); size < maxGroupBytes && rows.Next(); {
 		var row Row
 		var header, body []byte
-		if err := rows.Scan(&row.seq, &row.Refusal, &row.trace, &header, &body); err != nil {
+		if err := rows.Scan(&row.seq, &row.ID, &row.Refusal, &row.trace, &header, &body); err != nil {
 			return nil, err
 		}
-		if json.Unmarshal(header, &row.Event) != nil {
-			row.Event = event.Event{ID: fmt.Sprint("damaged-", row.seq)}
-		}
-		row.Body, row.size = body, int64(len(header)+len(body))
+		row.size, row.Unreadable = int64(len(header)+len(body)), s.decode(header, body, &row.Event)
 		found, size = append(found, row), size+row.size
 	}
 	return found, rows.Err()
+}
+
+// decode leaves an event that it cannot read with an id that still finds its row.
+func (s *Spool) decode(header, body []byte, into *event.Event) error {
+	var ev event.Event
+	header, err := s.opts.Keys.Open(header)
+	if err == nil && (json.Unmarshal(header, &ev) != nil || ev.Source == "") {
+		err = errors.New("it is damaged")
+	}
+	if err == nil {
+		ev.Body, err = s.opts.Keys.Open(body)
+	}
+	if err != nil {
+		if prefix, id, ok := strings.Cut(into.ID, ":"); ok && prefix != "" {
+			into.IDPrefix, into.ID = prefix+":", id
+		}
+		return fmt.Errorf("%w: %w", errUnreadable, err)
+	}
+	*into = ev
+	return nil
+}
+
+// KeysInUse lists the fingerprints of the keys that spooled events need.
+func (s *Spool) KeysInUse(ctx context.Context) (fingerprints []string, err error) {
+	rows, err := s.db.QueryContext(ctx, `SELECT DISTINCT substr(header, 1, ?) FROM events WHERE substr(header, 1, 1) = x'00' AND refusal IS NULL`, seal.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var start []byte
+		if err := rows.Scan(&start); err != nil {
+			return nil, err
+		}
+		if fingerprint := seal.KeyOf(start); fingerprint != "" {
+			fingerprints = append(fingerprints, fingerprint)
+		}
+	}
+	return fingerprints, rows.Err()
 }
 
 func (s *Spool) transact(do func(*sql.Tx) error) error {

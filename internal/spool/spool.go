@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/seal"
 	"github.com/perch/perch/internal/sqlite"
 	"github.com/perch/perch/receiver"
 )
@@ -35,7 +36,9 @@ type Options struct {
 	Next receiver.Starter
 	// MaxBytes limits the events held. Past it, Start fails.
 	MaxBytes int64
-	Logger   *slog.Logger
+	// Keys, unless nil, encrypt the events.
+	Keys   *seal.Keys
+	Logger *slog.Logger
 	// Duplicate, unless nil, hears of each spooled event that Temporal already had.
 	Duplicate func(event.Event)
 }

@@ -36,7 +36,7 @@ func (s *Spool) add(ctx context.Context, ev event.Event) error {
 	}
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
-	w := &write{id: ev.WorkflowID(), trace: carrier["traceparent"], header: header, body: ev.Body, done: make(chan error, 1)}
+	w := &write{id: ev.WorkflowID(), trace: carrier["traceparent"], header: s.opts.Keys.Seal(header), body: s.opts.Keys.Seal(ev.Body), done: make(chan error, 1)}
 	for queue := s.writes; ; queue = nil {
 		select {
 		case queue <- w:

@@ -29,9 +29,11 @@ func (s *Store) Record(ctx context.Context, ev event.Event, change scheme.Change
 		if err != nil {
 			return err
 		}
-		added, err := addToTimeline(ctx, tx, ev, change)
+		added, err := s.addToTimeline(ctx, tx, ev, change)
 		if added || row.version == 0 && err == nil {
-			err = row.advance(ctx, tx, ev, change)
+			if err = row.advance(ctx, tx, ev, change); err == nil {
+				err = s.addLookups(ctx, tx, ev, change.Lookups)
+			}
 		}
 		resource.Status, resource.Version, hasParts = row.status, row.version, row.partsVersion > 0
 		return err
@@ -70,7 +72,7 @@ func readRow(ctx context.Context, tx *sql.Tx, ev event.Event, parent string) (r 
 	return r, err
 }
 
-func addToTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change) (added bool, err error) {
+func (s *Store) addToTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change) (added bool, err error) {
 	// Events of the same instant are listed in lifecycle order, then the rest.
 	statuses := slices.Concat(change.Lifecycle...)
 	stage := slices.Index(statuses, change.Status)
@@ -80,7 +82,7 @@ func addToTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change schem
 	result, err := tx.ExecContext(ctx, `
 		INSERT INTO perch_timeline (resource, source, type, event_id, delivery_id, status, stage, occurred_at, received_at, body)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING`,
-		ev.Resource, ev.Source, ev.Type, ev.WorkflowID(), text.Key(ev.ID), change.Status, stage, stamp(ev.Time), stamp(ev.ReceivedAt), ev.Body)
+		ev.Resource, ev.Source, ev.Type, ev.WorkflowID(), text.Key(ev.ID), change.Status, stage, stamp(ev.Time), stamp(ev.ReceivedAt), s.keys.Seal(ev.Body))
 	if err != nil {
 		return false, err
 	}
@@ -97,9 +99,6 @@ func (r *row) advance(ctx context.Context, tx *sql.Tx, ev event.Event, change sc
 	}
 	if latest, seen := reported[change.Status]; change.Status != "" && (!seen || ev.Time.After(latest)) {
 		reported[change.Status] = ev.Time
-	}
-	if err := addLookups(ctx, tx, ev, change.Lookups); err != nil {
-		return err
 	}
 	encoded, err := json.Marshal(reported)
 	if err != nil {

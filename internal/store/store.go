@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/perch/perch/internal/seal"
 	"github.com/perch/perch/internal/sqlite"
 )
 
@@ -24,14 +25,18 @@ type Store struct {
 	write, read *sql.DB // one pool, except for a SQLite file
 	postgres    bool
 	path        string // of a SQLite file
+	keys        *seal.Keys
 
 	migrating chan struct{}
 	migrated  atomic.Bool
 }
 
 // Open takes a postgres:// URL, "sqlite:" and a path, or "sqlite::memory:".
-func Open(url string) (*Store, error) {
-	s := &Store{migrating: make(chan struct{}, 1)}
+func Open(url string) (*Store, error) { return OpenSealed(url, nil) }
+
+// OpenSealed is [Open] for a store that encrypts bodies, and keeps only digests of lookups.
+func OpenSealed(url string, keys *seal.Keys) (*Store, error) {
+	s := &Store{keys: keys, migrating: make(chan struct{}, 1)}
 	path, isSQLite := strings.CutPrefix(url, "sqlite:")
 	switch {
 	case path == ":memory:":
@@ -53,6 +58,12 @@ func Open(url string) (*Store, error) {
 		return nil, errors.New("the store must be sqlite or a postgres:// URL")
 	}
 	return s, nil
+}
+
+// ID tells this database from any other, by whatever address it is reached.
+func (s *Store) ID(ctx context.Context) (id string, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) error { return rows.Scan(&id) }, `SELECT id FROM perch_identity`)
+	return id, err
 }
 
 // Close ends all connections.
@@ -107,6 +118,16 @@ func (s *Store) query(ctx context.Context, scan func(*sql.Rows) error, query str
 		}
 	}
 	return wrap(rows.Err())
+}
+
+// placeholders adds values to a statement's arguments, and returns "$3, $4" or the like.
+func placeholders(args *[]any, values []string) string {
+	var list []string
+	for _, value := range values {
+		*args = append(*args, value)
+		list = append(list, fmt.Sprintf("$%d", len(*args)))
+	}
+	return strings.Join(list, ", ")
 }
 
 func wrap(err error) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -68,22 +67,20 @@ func (s *Store) Waiters(ctx context.Context, ev event.Event, parent string) (wai
 func (s *Store) Search(ctx context.Context, w Wait, visit func(event.Event) (done bool)) error {
 	where, args := ofResource, []any{w.Resource, w.Source}
 	if !slices.ContainsFunc(w.Types, func(pattern string) bool { return strings.Contains(pattern, "*") }) {
-		var placeholders []string
-		for _, eventType := range w.Types {
-			args = append(args, eventType)
-			placeholders = append(placeholders, fmt.Sprintf("$%d", len(args)))
-		}
-		where += " AND type IN (" + strings.Join(placeholders, ", ") + ")"
+		where += " AND type IN (" + placeholders(&args, w.Types) + ")"
 	}
-	return s.query(ctx, func(rows *sql.Rows) error {
+	return s.query(ctx, func(rows *sql.Rows) (err error) {
 		ev := event.Event{Source: w.Source}
 		if err := rows.Scan(&ev.ID, &ev.Resource, &ev.Type, stamped{&ev.Time}, stamped{&ev.ReceivedAt}, &ev.Body); err != nil {
 			return err
 		}
-		if text.MatchAny(w.Types, ev.Type) && visit(ev) {
+		if !text.MatchAny(w.Types, ev.Type) {
+			return nil
+		}
+		if ev.Body, err = s.keys.Open(ev.Body); err == nil && visit(ev) {
 			return errEnough
 		}
-		return nil
+		return err
 	}, `SELECT delivery_id, resource, type, occurred_at, received_at, body FROM perch_timeline WHERE `+where+inEventOrder, args...)
 }
 

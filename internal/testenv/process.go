@@ -2,8 +2,11 @@ package testenv
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -96,6 +99,16 @@ func (p *Process) Wait() int {
 
 // PID is the id of the latest start.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Megabytes reads VmRSS, the memory in use, or VmHWM, its peak.
+func (p *Process) Megabytes(field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		p.t.Skip("memory is measured on Linux only")
+	}
+	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kib * 1024 / 1e6
+}
 
 // Output is all that the process has printed, over every start.
 func (p *Process) Output() string {

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net/http"
 	"strings"
@@ -33,6 +34,11 @@ func NewSender(t testing.TB, url, secret string) *Sender {
 		t.Fatal(err)
 	}
 	return &Sender{URL: url, t: t, signer: signer, client: &http.Client{Timeout: 15 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
+}
+
+// UseTLS has the sender speak HTTPS.
+func (s *Sender) UseTLS(config *tls.Config) {
+	s.URL, s.client.Transport = strings.Replace(s.URL, "http:", "https:", 1), &http.Transport{TLSClientConfig: config}
 }
 
 // Post makes one attempt, and gives its status, or 0 if there was no answer.

@@ -67,3 +67,7 @@ CREATE TABLE perch_lookups (
     PRIMARY KEY (value, resource, source)
 ) WITHOUT ROWID;
 CREATE INDEX perch_lookups_age ON perch_lookups (received_at);
+
+-- By this, the nodes of a task queue know that they share a store.
+CREATE TABLE perch_identity (id text NOT NULL);
+INSERT INTO perch_identity VALUES (lower(hex(randomblob(6))));

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perch/perch/internal/admin"
+)
+
+func exportCommand() *cobra.Command {
+	var (
+		to     remote
+		filter admin.Filter
+	)
+	cmd := &cobra.Command{
+		Use:   "export [ID...]",
+		Short: "Print events as JSON Lines that perch send can read",
+		Long: `Export prints each event's delivery id, source and exact body, decrypted, oldest
+first. Without ids or filters it prints every event that has started; replays are
+left out. Sent to the Perch that it came from, an export is all duplicates.`,
+		Example: "  perch events export --type 'email.*' --since 1d > events.jsonl\n  perch send events.jsonl --url http://staging:8080",
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			c, err := to.client()
+			if err = cmp.Or(err, filter.Check()); err != nil {
+				return usage(err)
+			}
+			if len(ids) > 0 && filter != (admin.Filter{}) {
+				return usagef("give ids or filters, not both")
+			}
+			if len(ids) == 0 {
+				defer saySpooled(cmd.Context(), c)
+				if ids, err = oldestFirst(cmd.Context(), c, filter); err != nil {
+					return err
+				}
+			}
+			for _, id := range ids {
+				record, err := c.Export(cmd.Context(), id)
+				if err == nil {
+					err = printJSON(record)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+	filterFlags(cmd, &filter)
+	handlerFilterFlag(cmd, &filter)
+	to.addTo(cmd)
+	return cmd
+}
+
+func oldestFirst(ctx context.Context, c *admin.Client, filter admin.Filter) (ids []string, err error) {
+	var events []admin.Event
+	for ev, err := range c.Events(ctx, filter, 1000) {
+		if err != nil {
+			return nil, err
+		}
+		if ev.ReplayOf == "" {
+			events = append(events, ev)
+		}
+	}
+	slices.SortStableFunc(events, func(a, b admin.Event) int { return a.ReceivedAt.Compare(b.ReceivedAt) })
+	for _, ev := range events {
+		ids = append(ids, ev.ID)
+	}
+	return ids, nil
+}

@@ -1,0 +1,167 @@
+// Package charter keeps in Temporal what all the nodes of a task queue must agree
+// on: which store they use, and which encryption keys their data needs.
+//
+// The charter is a workflow that no worker runs. Each fact is the name of a signal
+// to it, so its history is a log that every node reads in one order, without a key.
+package charter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	taskqueuepb "go.temporal.io/api/taskqueue/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/perch/perch/internal/seal"
+)
+
+// A fact is the format, a verb and a name. A node passes over those it does not know.
+const (
+	useStore = "perch/1 store "
+	useKey   = "perch/1 key "
+	forget   = "perch/1 forget "
+)
+
+// NoStore is the store of a worker that has none.
+const NoStore = "none"
+
+// Charter is that of one task queue.
+type Charter struct {
+	Client               client.Client
+	Namespace, TaskQueue string
+}
+
+// Breach says why a node cannot join the others. Any other error is Temporal's.
+type Breach struct{ error }
+
+// terms are what the facts add up to.
+type terms struct {
+	store   string // empty until a node names one
+	writing string // the key that was last taken up
+	// replaced has the time at which each earlier key stopped sealing.
+	replaced map[string]time.Time
+}
+
+func (t *terms) apply(fact string, at time.Time) {
+	if name, ok := strings.CutPrefix(fact, useStore); ok && t.store == "" {
+		t.store = name
+	} else if name, ok := strings.CutPrefix(fact, useKey); ok {
+		t.replaced[t.writing], t.writing = at, name
+	} else if name, ok := strings.CutPrefix(fact, forget); ok {
+		if delete(t.replaced, name); t.writing == name {
+			t.writing = seal.None
+		}
+		if t.store == name {
+			t.store = ""
+		}
+	}
+}
+
+// needed lists the keys that have sealed anything since the given time.
+func (t *terms) needed(since time.Time) []string {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(t.replaced)), func(key string) bool { return t.replaced[key].Before(since) })
+	return slices.DeleteFunc(append(keys, t.writing), func(key string) bool { return key == seal.None })
+}
+
+// Forget lets go of the stores and keys with these ids, if they are in use.
+func (c Charter) Forget(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		t, err := c.read(ctx)
+		if err == nil && (t.store == id || slices.Contains(t.needed(time.Time{}), id)) {
+			err = c.record(ctx, forget+id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UseKeys needs every key that has sealed anything within the span, and notes the one that will.
+func (c Charter) UseKeys(ctx context.Context, keys *seal.Keys, span time.Duration) error {
+	t, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	for _, fingerprint := range t.needed(time.Now().Add(-span)) {
+		if err := keys.Need(fingerprint); err != nil {
+			return LostKey(fingerprint, err)
+		}
+	}
+	if t.writing == keys.Writing() {
+		return nil
+	}
+	return c.record(ctx, useKey+keys.Writing())
+}
+
+// LostKey adds to the error of a missing key how to go on without it.
+func LostKey(fingerprint string, err error) error {
+	return Breach{fmt.Errorf("%w. Nothing has been changed. If the key is lost for good, give up that data with --forget %s", err, fingerprint)}
+}
+
+// UseStore makes this the task queue's store if it has none, and fails if it has another.
+func (c Charter) UseStore(ctx context.Context, id string) error {
+	t, err := c.read(ctx)
+	if err == nil && t.store == "" {
+		if err = c.record(ctx, useStore+id); err == nil {
+			t, err = c.read(ctx) // another node may have come first
+		}
+	}
+	if err != nil || t.store == id || t.store == "" {
+		return err
+	}
+	return Breach{fmt.Errorf("the task queue %q uses %s and this Perch has %s, so statuses, waits and `once` would be split. "+
+		"Give it the same --store as the other nodes, or another --task-queue. To change the store for all of them, start with --forget %s",
+		c.TaskQueue, describe(t.store), describe(id), t.store)}
+}
+
+func describe(store string) string {
+	if store == NoStore {
+		return "no store"
+	}
+	return "the store " + store
+}
+
+// workflowID has text between two colons, which no event's has.
+func (c Charter) workflowID() string { return "perch:charter:" + c.TaskQueue }
+
+func (c Charter) read(ctx context.Context) (terms, error) {
+	t := terms{writing: seal.None, replaced: map[string]time.Time{}}
+	for history := c.Client.GetWorkflowHistory(ctx, c.workflowID(), "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
+		entry, err := history.Next()
+		if _, absent := errors.AsType[*serviceerror.NotFound](err); absent {
+			break
+		} else if err != nil {
+			return t, err
+		}
+		t.apply(entry.GetWorkflowExecutionSignaledEventAttributes().GetSignalName(), entry.GetEventTime().AsTime())
+	}
+	return t, nil
+}
+
+// record goes round the SDK, which would add payloads that a node without the key could not read.
+func (c Charter) record(ctx context.Context, fact string) error {
+	// A division keeps the workflow out of listings.
+	division, err := converter.GetDefaultDataConverter().ToPayload("PerchCharter")
+	if err != nil {
+		return err
+	}
+	_, err = c.Client.WorkflowService().SignalWithStartWorkflowExecution(ctx, &workflowservice.SignalWithStartWorkflowExecutionRequest{
+		Namespace: c.Namespace, WorkflowId: c.workflowID(), RequestId: uuid.NewString(), SignalName: fact,
+		WorkflowType:     &commonpb.WorkflowType{Name: "perch.charter"},
+		TaskQueue:        &taskqueuepb.TaskQueue{Name: c.workflowID()},
+		SearchAttributes: &commonpb.SearchAttributes{IndexedFields: map[string]*commonpb.Payload{"TemporalNamespaceDivision": division}},
+	})
+	return err
+}
