@@ -15,9 +15,9 @@ import (
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/perch/perch/config"
-	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/outside"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/store"
@@ -32,7 +32,7 @@ type Options struct {
 	Config *config.Config
 	// Funcs are the functions that go steps may call.
 	Funcs Funcs
-	// Store keeps statuses, waits and `once` values. With none, load the config
+	// Store keeps statuses, waits, `once` values and large bodies. With none, load the config
 	// with [config.Options.NoStore].
 	Store *Store
 	// Retention is how long a failed handler waits for an operator before its
@@ -70,7 +70,8 @@ type Activities struct {
 	opts   Options
 	config atomic.Pointer[config.Config]
 	wires  *wires
-	lanes  sync.Map // *lane by destination
+	room   *semaphore.Weighted // bytes of bodies from the store
+	lanes  sync.Map            // *lane by destination
 }
 
 // New returns activities that are ready to be registered.
@@ -80,7 +81,7 @@ func New(opts Options) (*Activities, error) {
 	if opts.Observe == nil {
 		opts.Observe = func(Attempt) {}
 	}
-	a := &Activities{opts: opts}
+	a := &Activities{opts: opts, room: semaphore.NewWeighted(roomForBodies)}
 	a.wires = newWires(a)
 	return a, a.SetConfig(opts.Config)
 }
@@ -127,14 +128,6 @@ func (a *Activities) Close() {
 }
 
 func (a *Activities) world(ctx context.Context) outside.World { return outside.From(ctx, a.wires) }
-
-// withBody returns the event with its body, wherever that is.
-func (a *Activities) withBody(ctx context.Context, ev event.Event, body converter.RawValue) (_ event.Event, err error) {
-	if ev.Body = body.Payload().GetData(); plan.IsInHistory(body) {
-		ev.Body, err = a.world(ctx).Body(ctx)
-	}
-	return ev, err
-}
 
 // keepAlive heartbeats until stop is called, so that Temporal soon notices a
 // dead worker however long the step's timeout. A quick activity sends none.

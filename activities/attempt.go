@@ -51,8 +51,9 @@ func (a *Activities) try(ctx context.Context, task plan.Task, body converter.Raw
 	span.SetAttributes(attribute.String("perch.destination", task.Step.Destination()), attribute.Int("perch.attempt", at.number))
 
 	var output plan.Output
-	var err error
-	if at.Event, err = a.withBody(limited, task.Event, body); err == nil {
+	release, err := a.withBody(limited, &at.Event, body)
+	defer release()
+	if err == nil {
 		at.scope = expr.NewScope(at.Event, task.Scope, task.Step.Reads)
 		output, err = do(limited, at)
 	}

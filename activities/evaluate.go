@@ -16,7 +16,9 @@ import (
 // activity so that the answer is recorded, and CEL never runs during replay.
 func (a *Activities) evaluate(ctx context.Context, task plan.Task, body converter.RawValue) (plan.Decision, error) {
 	defer keepAlive(ctx)()
-	ev, err := a.withBody(ctx, task.Event, body)
+	ev := task.Event
+	release, err := a.withBody(ctx, &ev, body)
+	defer release()
 	if err != nil {
 		return plan.Decision{}, a.delay(ctx, ev, err)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"go.temporal.io/sdk/converter"
 
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/plan"
 )
 
@@ -81,7 +82,7 @@ func (at *attempt) render(step *plan.HTTP) (req request, err error) {
 	case step.JSON != nil:
 		req.body, err = at.scope.JSON(step.JSON)
 	case slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, step.Method):
-		req.body = at.Event.Body
+		req.body, req.contentType = at.Event.Body, event.ContentType(at.Event.Body)
 	}
 	req.contentType = cmp.Or(req.contentType, "application/json")
 	return req, err

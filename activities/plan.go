@@ -39,7 +39,9 @@ func (a *Activities) choose(ctx context.Context, req plan.Request, body converte
 	if source == nil {
 		return p, fmt.Errorf("this worker's config has no source %q", req.Event.Source)
 	}
-	ev, err := a.withBody(ctx, req.Event, body)
+	ev := req.Event
+	release, err := a.withBody(ctx, &ev, body)
+	defer release()
 	if err != nil {
 		return p, err
 	}

@@ -30,7 +30,9 @@ func (a *Activities) lookOnce(ctx context.Context, task plan.Task, body converte
 	if a.opts.Store == nil {
 		return result, errNoStore
 	}
-	if task.Event, err = a.withBody(ctx, task.Event, body); err != nil {
+	release, err := a.withBody(ctx, &task.Event, body)
+	defer release()
+	if err != nil {
 		return result, err
 	}
 	wait := store.Wait{
@@ -109,8 +111,8 @@ func waitOutput(task plan.Task, found *event.Event) (output plan.Output) {
 	header, _ := json.Marshal(found) // its times are in range
 	output.Set("timed_out", strconv.AppendBool(nil, found == nil))
 	output.Set("event", header)
-	if found != nil && json.Valid(found.Body) {
-		task.Keep(&output, "body", found.Body)
+	if found != nil {
+		task.Keep(&output, "body", event.JSON(found.Body))
 	}
 	return output
 }

@@ -66,7 +66,7 @@ func (*wires) Call(task plan.Task, _ json.RawMessage, fn func() (json.RawMessage
 }
 
 func (w *wires) Body(ctx context.Context) ([]byte, error) {
-	ev, err := plan.ReadEvent(ctx, activity.GetClient(ctx), w.activities.opts.DataConverter, activity.GetInfo(ctx).WorkflowExecution.ID)
+	ev, err := plan.ReadEvent(ctx, activity.GetClient(ctx), w.activities.opts.DataConverter, activity.GetInfo(ctx).WorkflowExecution.ID, w.activities.opts.Store.Body)
 	return ev.Body, err
 }
 

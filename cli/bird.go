@@ -55,9 +55,9 @@ func (f *localFlags) load(opts config.Options) (*config.Config, error) {
 	return cfg, usage(err)
 }
 
-// loadSource needs none of the destinations' secrets.
+// loadSource needs none of the destinations' secrets, nor, if it is named, other sources'.
 func (f *localFlags) loadSource(opts config.Options) (*config.Source, error) {
-	opts.OnlySources = true
+	opts.OnlySources, opts.OnlySource = true, cmp.Or(opts.OnlySource, f.source)
 	cfg, err := f.load(opts)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/birdevent"
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/admin"
 	"github.com/perch/perch/internal/bird"
 	"github.com/perch/perch/internal/plan"
@@ -58,8 +59,9 @@ func runDemo(ctx context.Context, opts Options, exit bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, n.stop()) }()
 	var errs [3]error
-	d.bird, errs[0] = newSender(n.publicURL+"/webhooks/bird", n.Config().Sources["bird"].Secrets[0].Reveal())
-	d.forger, errs[1] = newSender(n.publicURL+"/webhooks/bird", scheme.NewSecret())
+	source := n.Config().Sources["bird"]
+	d.bird, errs[0] = newSender(n.publicURL+"/webhooks/bird", source, source.Secrets[0].Reveal())
+	d.forger, errs[1] = newSender(n.publicURL+"/webhooks/bird", source, scheme.NewSecret())
 	d.admin, errs[2] = admin.NewClient(n.adminURL, "")
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
@@ -99,7 +101,7 @@ func (d *demo) tell(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		answer, err := line.from.post(ctx, delivery{line.id, body})
+		answer, err := line.from.post(ctx, event.Event{ID: line.id, Body: body})
 		if err != nil {
 			return err
 		}

@@ -20,13 +20,8 @@ import (
 	"github.com/perch/perch/scheme"
 )
 
-const (
-	// duplicateSpan is how long after an event Bird may send it again: 33 hours
-	// of retries, then the reach of a replay.
-	duplicateSpan = 33*time.Hour + bird.Reach
-	// ampleDisk holds about 100,000 more events.
-	ampleDisk = 1 << 30
-)
+// ampleDisk holds about 100,000 more events.
+const ampleDisk = 1 << 30
 
 type finding struct {
 	Check string `json:"check"`
@@ -71,6 +66,7 @@ func doctorCommand(opts Options) *cobra.Command {
 				d.problem("perch", err.Error(), "Start it, and run this again: Temporal, the store and the disk are checked through it.")
 			} else {
 				d.checkProcess(info)
+				d.checkSenders(cfg, info)
 				d.checkStorage(info)
 				d.checkSecrets(cfg, info)
 			}
@@ -116,15 +112,38 @@ func (d *doctor) checkProcess(info admin.Info) {
 		return
 	}
 	d.ok("temporal", "the namespace "+info.Temporal.Namespace+" answers")
-	kept := fmt.Sprintf("ids are remembered for %v, and Bird may repeat an event for %s", info.Temporal.Retention, text.Duration(duplicateSpan))
+}
+
+// checkSenders holds the retention against how long each sender may repeat itself,
+// and says how long an outage each forgives.
+func (d *doctor) checkSenders(cfg *config.Config, info admin.Info) {
+	retention := info.Temporal.Retention.Std()
 	fix := "Raise --retention or, on your own Temporal, run: temporal operator namespace update --retention 30d --namespace " + info.Temporal.Namespace
-	switch retention := info.Temporal.Retention.Std(); {
-	case retention < duplicateSpan:
-		d.problem("retention", kept, fix)
-	case retention < safeRetention:
-		d.warn("retention", kept+", or longer if a replay fails", fix)
-	default:
-		d.ok("retention", kept)
+	for _, name := range slices.Sorted(maps.Keys(cfg.Sources)) {
+		kind := cfg.Sources[name].Kind
+		repeats, kept := max(kind.RepeatsFor, kind.RetriesFor), fmt.Sprintf("ids are remembered for %v", info.Temporal.Retention)
+		if repeats > 0 {
+			kept += fmt.Sprintf(", and %s may repeat an event for %s", name, text.Duration(repeats))
+		}
+		switch {
+		case info.Temporal.Error != "":
+		case retention < repeats:
+			d.problem("retention", kept, fix)
+		case retention < safeRetention:
+			d.warn("retention", kept+"; a resend by hand may come later", fix)
+		default:
+			d.ok("retention", kept)
+		}
+
+		const standby = "Run two receivers with spools behind one address, and restart one at a time."
+		switch {
+		case kind.RetriesFor == scheme.NoRetries:
+			d.warn("retries", name+" does not retry, so it loses what it sends while Perch is away", standby)
+		case kind.RetriesFor >= time.Hour:
+			d.ok("retries", name+" retries for "+text.Duration(kind.RetriesFor))
+		case kind.RetriesFor > 0:
+			d.warn("retries", name+" retries for only "+text.Duration(kind.RetriesFor)+", so a longer outage loses events", standby)
+		}
 	}
 }
 

@@ -31,9 +31,9 @@ type verdict struct {
 
 func explainCommand() *cobra.Command {
 	var (
-		file       configFlag
-		sourceName string
-		asJSON     bool
+		file                  configFlag
+		sourceName, eventType string
+		asJSON                bool
 	)
 	cmd := &cobra.Command{
 		Use:   "explain FILE... | TYPE...",
@@ -47,13 +47,14 @@ server and no secrets. It takes each event for the first about its resource.`,
 			if err != nil {
 				return err
 			}
-			source, sourceErr := cfg.Source(sourceName)
-			events, err := readEvents(args)
-			if err = cmp.Or(sourceErr, err); err != nil {
+			source := func(name string) (*config.Source, error) { return cfg.Source(cmp.Or(sourceName, name)) }
+			events, err := drafter{source: source, eventType: eventType}.drafts(args)
+			if err != nil {
 				return usage(err)
 			}
 			for i, ev := range events {
-				e, err := explain(cfg, source, ev.Body)
+				from, _ := source(ev.Source) // it has been found before
+				e, err := explain(cfg, from, ev)
 				if err != nil {
 					return usagef("event %d would be refused: %w", i+1, err)
 				}
@@ -68,12 +69,13 @@ server and no secrets. It takes each event for the first about its resource.`,
 	}
 	file.addTo(cmd)
 	cmd.Flags().StringVar(&sourceName, "source", "", "the `source` that receives the event (default: the only one, or bird)")
+	typeFlag(cmd, &eventType)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func explain(cfg *config.Config, source *config.Source, body []byte) (explanation, error) {
-	ev, err := source.Describe("msg_explain", body)
+func explain(cfg *config.Config, source *config.Source, draft event.Event) (explanation, error) {
+	ev, err := source.Describe(draft)
 	if err != nil {
 		return explanation{}, err
 	}

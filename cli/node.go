@@ -67,7 +67,7 @@ func startNode(ctx context.Context, opts Options, s settings) (*node, error) {
 	n := &node{settings: s, opts: opts, log: newLogger(s.logLevel, s.logFormat), monitor: monitor.New(), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
 		n.loadKeys, n.loadConfig, n.claimData, n.openPorts, n.secure, n.openStore, n.openSpool, n.openTemporal,
-		n.assemble, n.connect, n.drainSpool, n.watchConfig, n.serve, n.obtainCertificates,
+		n.assemble, n.connect, n.drainSpool, n.pruneStore, n.watchConfig, n.serve, n.obtainCertificates,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.stop())
@@ -157,7 +157,13 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	case err != nil:
 		n.log.Warn("the store is not available; events are accepted, and wait for it", "error", err)
 	}
-	n.background(func(ctx context.Context) { n.db.KeepPruned(ctx, n.retention, n.log) })
+	return nil
+}
+
+func (n *node) pruneStore(context.Context) error {
+	if n.db != nil {
+		n.background(func(ctx context.Context) { n.db.KeepPruned(ctx, n.retention, n.starter().Remembers, n.log) })
+	}
 	return nil
 }
 
@@ -199,6 +205,9 @@ func (n *node) assemble(context.Context) (err error) {
 	}
 	if n.role != "worker" {
 		door := receiver.Options{Starter: n, Sources: cfg.ReceiverSources(), Logger: n.log, Observe: n.monitor.Received}
+		if n.db != nil {
+			door.Claims = n.db
+		}
 		if n.spooling == "on" {
 			door.Starter = n.spool
 		}

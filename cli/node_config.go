@@ -15,7 +15,7 @@ func (n *node) loadConfig(context.Context) (err error) {
 	opts := n.opts.configOptions()
 	opts.NoStore = n.store == "none"
 	if n.role == "receiver" { // the workers' business
-		opts = config.Options{}
+		opts = config.Options{SmallBodies: opts.NoStore}
 	}
 	if path := n.settings.config.path(); path != "" {
 		n.watcher = config.NewWatcher(path, opts)

@@ -159,7 +159,11 @@ func (n *node) Start(ctx context.Context, ev event.Event) error {
 }
 
 func (n *node) starter() workflows.Starter {
-	return workflows.Starter{Client: n.client, TaskQueue: n.taskQueue}
+	starter := workflows.Starter{Client: n.client, TaskQueue: n.taskQueue}
+	if n.db != nil {
+		starter.Bodies = n.db
+	}
+	return starter
 }
 
 // Ready reports why an event that came now could not be stored.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,20 +11,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/perch/perch/birdevent"
+	"github.com/perch/perch/config"
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/scheme"
 )
 
-// sender posts signed requests, as Bird does.
+// sender posts signed requests, as a source's sender does.
 type sender struct {
 	url    string
-	signer *scheme.Signer
+	source *config.Source
+	signer scheme.Imitator
 	client *http.Client
-}
-
-type delivery struct {
-	id   string
-	body []byte
 }
 
 // answer is what a receiver said to a delivery.
@@ -34,30 +32,43 @@ type answer struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-func newSender(url, secret string) (*sender, error) {
-	signer, err := scheme.NewSigner(secret)
-	return &sender{url: url, signer: signer, client: &http.Client{
-		Timeout:       readTimeout,
+func newSender(url string, source *config.Source, secret string) (*sender, error) {
+	s, err := source.SchemeWith(secret)
+	if err != nil {
+		return nil, err
+	}
+	signer, ok := s.(scheme.Imitator)
+	if !ok {
+		return nil, fmt.Errorf("the scheme %s cannot sign", source.SchemeName)
+	}
+	return &sender{url: url, source: source, signer: signer, client: &http.Client{
+		Timeout:       2 * readTimeout,
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 1000},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, err
+	}}, nil
 }
 
-func (s *sender) post(ctx context.Context, d delivery) (answer, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(d.body))
+func (s *sender) post(ctx context.Context, ev event.Event) (answer, error) {
+	signed, err := s.signer.Sign(ev, time.Now())
 	if err != nil {
 		return answer{}, err
 	}
-	req.Header.Set("Content-Type", "application/json")
-	if err := s.signer.Sign(req.Header, d.id, time.Now(), d.body); err != nil {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(signed.Body))
+	if err != nil {
 		return answer{}, err
 	}
+	req.Header, req.URL.RawQuery = signed.Header, cmp.Or(signed.Query, req.URL.RawQuery)
 	resp, err := s.client.Do(req)
 	if err != nil {
 		return answer{}, fmt.Errorf("could not post to %s; start `perch serve`, or give its address with --url (%w)", req.URL.Redacted(), errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
-	reason, _ := io.ReadAll(io.LimitReader(resp.Body, 500)) // the status is the answer
-	ev, _ := birdevent.Decode(d.body)                       // a body need not have a type
-	return answer{ID: d.id, Type: ev.Type, Status: resp.StatusCode, Reason: strings.TrimSpace(string(reason))}, nil
+	said := answer{ID: ev.ID, Status: resp.StatusCode}
+	if reason, _ := io.ReadAll(io.LimitReader(resp.Body, 500)); resp.StatusCode/100 != 2 { // the status is the answer
+		said.Reason = strings.TrimSpace(string(reason))
+	}
+	if opened, _ := s.signer.(scheme.Scheme).Open(signed); len(opened.Events) > 0 { // a body need not be well formed
+		said.ID, said.Type = opened.Events[0].ID, opened.Events[0].Type
+	}
+	return said, nil
 }

@@ -157,7 +157,7 @@ func (n *node) announce() {
 		return
 	}
 
-	send, list := "perch send email.delivered", "perch events list"
+	send, list := "perch send "+cmp.Or(cfg.Sources[sources[0]].Kind.ExampleType, "event.json"), "perch events list"
 	for _, flag := range []struct {
 		command     *string
 		name, value string

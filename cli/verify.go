@@ -38,7 +38,7 @@ again or given a newline, a wrong clock, and missing or mixed headers.`,
 			for _, secret := range source.Secrets {
 				secrets = append(secrets, secret.Reveal())
 			}
-			verdict, err := capture.Diagnose(request, source.SchemeName, secrets, arrived)
+			verdict, err := capture.Diagnose(request, source.SchemeWith, secrets, arrived)
 			if err == nil && asJSON {
 				err = printJSON(verdict)
 			} else if err == nil {

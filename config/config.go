@@ -43,11 +43,15 @@ type Options struct {
 	NoSecrets bool
 	// OnlySources leaves out destinations and handlers, and so needs none of their secrets.
 	OnlySources bool
+	// OnlySource, unless empty, leaves out all sources but this one too.
+	OnlySource string
 	// Unconnected lets a source's signing secrets be missing, as they are before
 	// its endpoint exists. The config is then not fit for serving.
 	Unconnected bool
-	// NoStore refuses what needs a store: wait, once and resource.
+	// NoStore refuses what needs a store: wait, once, resource and bodies over 1 MiB.
 	NoStore bool
+	// SmallBodies refuses only the last, for a receiver whose workers may have a store.
+	SmallBodies bool
 	// Funcs, unless nil, lists the only functions that go steps may name.
 	Funcs []string
 	// Workflows, unless nil, lists the only workflows that workflow steps may
@@ -77,7 +81,7 @@ func parse(path, source string, opts Options, secrets *secrets) (*Config, error)
 		return nil, err
 	}
 	l.loadSources(written.Sources)
-	if !opts.OnlySources {
+	if !opts.OnlySources && opts.OnlySource == "" {
 		l.loadDestinations(written.Destinations)
 		l.loadHandlers(written.Handlers)
 		l.loadAlerts(written.Alerts)

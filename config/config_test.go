@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/event"
 	_ "github.com/perch/perch/internal/testenv/seeded"
 	"github.com/perch/perch/scheme"
 )
@@ -53,7 +54,15 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		{"source: {}", 1, `unknown key "source"; did you mean "sources"?`},
 		{"sources: {a: {scheme: brid, secrets: [x]}}", 1, `did you mean "bird"?`},
 		{"sources: {a: {scheme: bird, secrets: [whsec_]}}", 1, "the secret is empty"},
-		{"sources: {a: {scheme: bird, secrets: [env:A], max_body: 2MiB}}", 1, "the most is 1MiB"},
+		{"sources: {a: {scheme: bird, secrets: [env:A], max_body: 26MiB}}", 1, "the most is 25MiB"},
+		{"sources: {a: {scheme: twilio, secrets: env:A}}", 1, "needs `public_url`"},
+		{"sources: {a: {scheme: stripe, secrets: env:A, header: X}}", 1, "only for the scheme postmark"},
+		{"sources: {a: {scheme: hmac, secrets: env:A}}", 1, "hmac.header must name"},
+		{"sources: {a: {scheme: hmac, secrets: env:A, hmac: {header: X, algorithm: md5}}}", 1, "one of sha1, sha256, sha512"},
+		{"sources: {a: {scheme: hmac, secrets: env:A, hmac: {header: X, signs: '{id}'}}}", 1, "must have {body}"},
+		{"sources: {a: {scheme: hmac, secrets: env:A, hmac: {header: X, signs: '{ts}{body}'}}}", 1, "stands for no header"},
+		{"sources: {a: {scheme: hmac, secrets: env:A, hmac: {header: X, timestamp: 'header:T'}}}", 1, "must have {timestamp}"},
+		{"sources: {a: {scheme: hmac, secrets: env:A, hmac: {header: X, id: X-Id}}}", 1, "must be header:NAME or body:PATH"},
 		{"sources:\n  a: {scheme: bird, secrets: env:A}\n  b: {scheme: standard, secrets: env:A}", 3, `id_prefix: "b:"`},
 		{"sources:\n  a:\n    scheme:\u00a0bird\n    secrets: x", 3, "a no-break space follows"},
 		{"```yaml\nsources: {}\n```", 1, "a Markdown fence"},
@@ -201,7 +210,7 @@ sources:
 		`{"order":"a","state":"viewed","at":"soon"}`:             "a  0001-01-01T00:00:00Z",
 		`{"order":null}`: "  0001-01-01T00:00:00Z",
 	} {
-		ev, _ := cfg.Sources["shop"].Describe("id", []byte(body))
+		ev, _ := cfg.Sources["shop"].Describe(event.Event{ID: "id", Body: []byte(body)})
 		ev, change, err := cfg.Sources["shop"].Track(ev)
 		if got := ev.Resource + " " + change.Status + " " + ev.Time.Format(time.RFC3339Nano); got != want || err != nil {
 			t.Errorf("%s: got %q, %v", body, got, err)

@@ -45,16 +45,27 @@ type alertsSection struct {
 type sourceSection struct {
 	// Scheme is how the sender signs.
 	Scheme string `json:"scheme"`
-	// Secrets are env:NAME or file:PATH. Each may hold several, separated by spaces or lines. One match is enough.
+	// Secrets are env:NAME or file:PATH. Each may hold several, one on each line. One match is enough.
 	Secrets []string `json:"secrets"`
-	// IDPrefix goes before the delivery id in the workflow id, and ends in a colon. Only one source may have none.
+	// IDPrefix goes before the delivery id in the workflow id, and ends in a colon. The default is none for a Standard Webhooks sender, and otherwise the source's name. Only one source may have none.
 	IDPrefix string `json:"id_prefix,omitempty"`
-	// MaxBody is the largest body, such as 256KiB. The default and the most is 1MiB.
+	// MaxBody is the largest body, such as 256KiB. The default is 1MiB, or what the sender needs; the most is 25MiB. Over 1MiB needs a store.
 	MaxBody byteSize `json:"max_body,omitempty"`
+	// Gzip takes requests with that Content-Encoding. The inflated body must fit max_body too.
+	Gzip bool `json:"gzip,omitempty"`
 	// Ignore is a condition. An event that meets it is verified and acknowledged, and starts no workflow.
 	Ignore string `json:"ignore,omitempty"`
-	// Resource says what this source's events are about, so that Perch keeps timelines and statuses. Bird needs none.
+	// Resource says what this source's events are about, so that Perch keeps timelines and statuses. Bird and the other email and SMS senders need none.
 	Resource *resourceSection `json:"resource,omitempty"`
+
+	// PublicURL is the URL that the sender was given, for one that signs it, as Twilio does. One with no path gets /webhooks/<name>.
+	PublicURL string `json:"public_url,omitempty"`
+	// Header carries Postmark's secret, in place of Basic authentication.
+	Header string `json:"header,omitempty"`
+	// IDFromBody is for GitHub and Shopify, whose ids are unsigned. With it, two deliveries with the same body are one event.
+	IDFromBody bool `json:"id_from_body,omitempty"`
+	// HMAC describes the scheme hmac.
+	HMAC *hmacSection `json:"hmac,omitempty"`
 
 	// APIKey is a Bird API key, as env:NAME or file:PATH. With one, `perch bird` manages the endpoint and a watchdog checks on it.
 	APIKey string `json:"api_key,omitempty"`
@@ -68,6 +79,32 @@ type sourceSection struct {
 	WatchEvery plan.Duration `json:"watch_every,omitempty"`
 	// AutoReplay has the watchdog ask Bird for the events that an outage missed.
 	AutoReplay bool `json:"auto_replay,omitempty"`
+}
+
+// How a sender signs. A place is header:NAME, header:NAME:KEY for a value in a list such as "t=1,v1=ab", or body:a.b.
+type hmacSection struct {
+	// Header has the signature. It is NAME, or NAME:KEY.
+	Header string `json:"header"`
+	// Prefix comes before the signature, as "sha256=" does.
+	Prefix string `json:"prefix,omitempty"`
+	// Algorithm is sha256, the default, sha512 or sha1.
+	Algorithm string `json:"algorithm,omitempty"`
+	// Encoding is the signature's: hex, the default, or base64.
+	Encoding string `json:"encoding,omitempty"`
+	// Key is how the secret is written: text, the default, hex or base64.
+	Key string `json:"key,omitempty"`
+	// Signs is the signed text, in which {body}, {timestamp}, {id} and {header:NAME} stand for those. The default is "{body}".
+	Signs string `json:"signs,omitempty"`
+	// Timestamp is the place, in a header, of the time of signing.
+	Timestamp string `json:"timestamp,omitempty"`
+	// Tolerance is how far that may be from our clock. The default is 5m.
+	Tolerance plan.Duration `json:"tolerance,omitempty"`
+	// ID is the place of the delivery id. Without one, it is a digest of the body.
+	ID string `json:"id,omitempty"`
+	// Type is the place of the event's type.
+	Type string `json:"type,omitempty"`
+	// Time is the place of the event's time: RFC 3339, or Unix seconds or milliseconds.
+	Time string `json:"time,omitempty"`
 }
 
 // How to find an event's resource and status.

@@ -2,18 +2,20 @@ package config
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/perch/perch/internal/secretfile"
-	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/scheme"
 )
 
 // loadScheme reads a source's signing secrets, and leaves out those that have retired.
 func (l *loader) loadScheme(path string, source *Source, section sourceSection) {
-	if !slices.Contains(scheme.Names(), section.Scheme) {
-		l.Errorf(path+".scheme", "%q is not a scheme%s", section.Scheme, text.Hint(section.Scheme, scheme.Names()))
+	source.options = l.schemeOptions(path, source.Name, section)
+	if _, err := source.SchemeWith(source.Kind.NewSecret()); err != nil && slices.Contains([]string{"hmac", "twilio"}, section.Scheme) {
+		l.Check(path, err) // no secret is to blame
 		return
 	}
 	var all secretfile.File
@@ -23,9 +25,9 @@ func (l *loader) loadScheme(path string, source *Source, section sourceSection) 
 		} else if name, ok := variableOf(reference); ok && source.SecretVariable == "" {
 			source.SecretVariable = name
 		}
-		read, err := l.secrets.readSigning(reference)
+		read, err := l.secrets.readSigning(reference, source.Kind)
 		if err == nil && len(read.Secrets) > 0 {
-			_, err = scheme.New(section.Scheme, scheme.Options{Secrets: read.Secrets})
+			_, err = source.SchemeWith(read.Secrets...)
 		}
 		if err != nil && !l.opts.Unconnected {
 			l.Check(fmt.Sprintf("%s.secrets[%d]", path, i), err)
@@ -39,17 +41,55 @@ func (l *loader) loadScheme(path string, source *Source, section sourceSection) 
 		source.Secrets = append(source.Secrets, newSecret(value))
 	}
 	var err error
-	if source.Scheme, err = scheme.New(section.Scheme, scheme.Options{Secrets: values}); !l.opts.Unconnected {
+	if source.Scheme, err = source.SchemeWith(values...); !l.opts.Unconnected {
 		l.Check(path+".secrets", err)
 	}
 }
 
-func (s *secrets) readSigning(reference string) (secretfile.File, error) {
-	content, err := s.read(reference, standInSecret)
+// SchemeWith is the source's scheme, with other secrets.
+func (s *Source) SchemeWith(secrets ...string) (scheme.Scheme, error) {
+	options := s.options
+	options.Secrets = secrets
+	built, err := s.Kind.New(options)
 	if err != nil {
-		return secretfile.File{}, err
+		return nil, err
 	}
-	read, err := secretfile.Parse(content)
+	return built, nil
+}
+
+func (l *loader) schemeOptions(path, name string, section sourceSection) scheme.Options {
+	for key, schemes := range map[string][]string{"hmac": {"hmac"}, "header": {"postmark"}, "id_from_body": {"github", "shopify"}} {
+		if l.Has(path+"."+key) && !slices.Contains(schemes, section.Scheme) {
+			l.Errorf(path+"."+key, "this is only for the scheme %s", strings.Join(schemes, " or "))
+		}
+	}
+	options := scheme.Options{Header: section.Header, IDFromBody: section.IDFromBody}
+	var err error
+	options.PublicURL, err = l.secrets.read(section.PublicURL, "https://hooks.example.com")
+	l.Check(path+".public_url", err)
+	if u, err := url.Parse(options.PublicURL); err == nil && u.Host != "" && strings.Trim(u.Path, "/") == "" {
+		u.Path = "/webhooks/" + name
+		options.PublicURL = u.String()
+	}
+	if h := section.HMAC; h != nil {
+		options.HMAC = scheme.HMAC{
+			Header: h.Header, Prefix: h.Prefix, Algorithm: h.Algorithm, Encoding: h.Encoding, Key: h.Key, Signs: h.Signs,
+			Timestamp: h.Timestamp, Tolerance: h.Tolerance.Std(), ID: h.ID, Type: h.Type, Time: h.Time,
+		}
+	}
+	return options
+}
+
+func (s *secrets) readSigning(reference string, kind scheme.Kind) (read secretfile.File, err error) {
+	content, err := s.read(reference, kind.NewSecret())
+	if err != nil {
+		return read, err
+	}
+	if kind.ChosenSecrets {
+		read.Secrets = secretfile.Lines(content)
+	} else {
+		read, err = secretfile.Parse(content)
+	}
 	for _, value := range read.Secrets {
 		s.hide(value)
 	}
@@ -71,7 +111,7 @@ func (s *secrets) live(f secretfile.File) []string {
 
 // signer reads a signing secret. Of several, the first signs.
 func (s *secrets) signer(reference string) (*scheme.Signer, error) {
-	read, err := s.readSigning(reference)
+	read, err := s.readSigning(reference, scheme.Kind{NewSecret: func() string { return standInSecret }})
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -21,6 +19,7 @@ type Source struct {
 	receiver.Source
 	// SchemeName is the scheme as the config names it.
 	SchemeName string
+	Kind       scheme.Kind
 	// Secrets are in the order written, without those that have retired.
 	Secrets []Secret
 	// SecretFile and SecretVariable are the first file and the first variable
@@ -32,6 +31,7 @@ type Source struct {
 	Endpoint Endpoint
 
 	resource *resourceSection
+	options  scheme.Options // without the secrets
 }
 
 func (l *loader) loadSources(sections map[string]sourceSection) {
@@ -41,9 +41,15 @@ func (l *loader) loadSources(sections map[string]sourceSection) {
 	l.Sources = map[string]*Source{}
 	byPrefix := map[string]string{}
 	for _, name := range inFileOrder(l, "sources", sections) {
+		if _, only := sections[l.opts.OnlySource]; only && name != l.opts.OnlySource {
+			continue
+		}
 		path, section := "sources."+name, sections[name]
 		l.checkName(path, name)
 		l.Check(path+".id_prefix", event.CheckPrefix(section.IDPrefix))
+		if kind, err := scheme.Lookup(section.Scheme); err == nil && !kind.Standard && !l.Has(path+".id_prefix") {
+			section.IDPrefix = name + ":"
+		}
 		if other, taken := byPrefix[section.IDPrefix]; taken {
 			l.Errorf(path+".id_prefix", "a delivery id here could be mistaken for a duplicate from %q; give the newer source `id_prefix: \"%s:\"`", other, name)
 		}
@@ -54,14 +60,17 @@ func (l *loader) loadSources(sections map[string]sourceSection) {
 
 func (l *loader) loadSource(path, name string, section sourceSection) *Source {
 	source := &Source{
-		Source:     receiver.Source{Name: name, IDPrefix: section.IDPrefix, MaxBody: int64(section.MaxBody)},
+		Source:     receiver.Source{Name: name, IDPrefix: section.IDPrefix, Gzip: section.Gzip},
 		SchemeName: section.Scheme,
 		resource:   section.Resource,
 	}
-	if source.MaxBody > receiver.DefaultMaxBody {
-		l.Errorf(path+".max_body", "the most is 1MiB, because the body is kept in workflow history")
+	var err error
+	if source.Kind, err = scheme.Lookup(section.Scheme); err != nil {
+		l.Check(path+".scheme", err)
+	} else {
+		l.loadScheme(path, source, section)
 	}
-	l.loadScheme(path, source, section)
+	source.MaxBody = l.maxBody(path+".max_body", int64(section.MaxBody), source.Kind)
 	l.loadEndpoint(path, source, section)
 	if section.Ignore != "" {
 		l.Check(path+".ignore", new(expr.Checker).Condition(section.Ignore))
@@ -79,6 +88,23 @@ func (l *loader) loadSource(path, name string, section sourceSection) *Source {
 		}
 	}
 	return source
+}
+
+// mostBody is the largest that GitHub sends.
+const mostBody = 25 << 20
+
+func (l *loader) maxBody(path string, written int64, kind scheme.Kind) int64 {
+	switch storeless := l.opts.NoStore || l.opts.SmallBodies; {
+	case written > mostBody:
+		l.Errorf(path, "the most is 25MiB")
+	case storeless && written > plan.MaxInHistory:
+		l.Errorf(path, "a body over 1MiB needs a store; start Perch with --store")
+	case storeless && written == 0 && kind.MaxBody > plan.MaxInHistory:
+		l.Warnings = append(l.Warnings, l.Sprintf(path, "without a store, bodies over 1MiB are refused, and this sender has some"))
+	case written == 0:
+		return kind.MaxBody
+	}
+	return written
 }
 
 func (l *loader) checkResource(path string, section *resourceSection) {
@@ -99,20 +125,6 @@ func (l *loader) checkResource(path string, section *resourceSection) {
 		}
 		seen[status] = true
 	}
-}
-
-// Describe gives the event that the receiver would make of a body, verifying nothing.
-func (s *Source) Describe(id string, body []byte) (event.Event, error) {
-	describer, ok := s.Scheme.(scheme.Describer)
-	if !ok {
-		return event.Event{}, fmt.Errorf("the scheme %s cannot read an event from its body alone", s.SchemeName)
-	}
-	ev, err := describer.Describe(body)
-	if refusal, refused := errors.AsType[*scheme.Refusal](err); refused {
-		err = errors.New(refusal.Message)
-	}
-	ev.ID, ev.Source, ev.IDPrefix = id, s.Name, s.IDPrefix
-	return ev, err
 }
 
 // HasResources reports whether the source's events can be about resources.

@@ -35,7 +35,7 @@ func exampleWithBird(t *testing.T, name, url string) string {
 
 func TestExampleCasesPass(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"bounces", "unsubscribes", "orders", "workflow"} {
+	for _, name := range []string{"bounces", "unsubscribes", "orders", "invoices", "workflow"} {
 		contains(t, rig.New(t).Run("test", filepath.Join(testenv.Root(), "examples", name, "cases.yaml")), "passed")
 	}
 }
@@ -96,6 +96,20 @@ func TestHelpdeskExample(t *testing.T) {
 	equal(t, "the ticket", filed.Body, `{"requester":"customer@example.com","subject":"Where is my order?","text":"It has been a week."}`)
 	equal(t, "its credentials", filed.Header.Get("Authorization"), "Bearer desk-token")
 	contains(t, app.Calls("/v1/email/messages")[0].Body, "[#42] We have your message")
+}
+
+func TestInvoicesExample(t *testing.T) {
+	t.Parallel()
+	app := rig.NewApp(t, func(w http.ResponseWriter, _ *http.Request, _ rig.Call) { fmt.Fprint(w, `{"id":"em_1"}`) })
+	p := rig.Serve(t, exampleWithBird(t, "invoices/perch.yaml", app.URL), "APP_URL="+app.URL, "STRIPE_WEBHOOK_SECRET=whsec_stripe")
+	p.Run("send", "invoice.paid", "--source", "stripe", "--id", "evt_1", "--repeat", "2")
+	awaitStep(p, "stripe:evt_1", "send-the-receipt/outcome", plan.Waiting)
+	p.Send("msg_1", envelope("email.delivered", `{"email_id":"em_1","recipient_id":"er_1"}`))
+	p.Await("stripe:evt_1", plan.Done)
+	calls := app.Calls("")
+	equal(t, "calls", len(calls), 2)
+	contains(t, calls[0].Body, `"to":["customer@example.com"]`, "SHOP-0001")
+	equal(t, "the outcome", calls[1].Body, `{"outcome":"email.delivered"}`)
 }
 
 func TestOrdersExample(t *testing.T) {

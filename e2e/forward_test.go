@@ -29,20 +29,25 @@ func forwarding(t *testing.T, answer rig.Answer, args ...string) (*rig.Perch, *r
 	return p, app
 }
 
-// signInJavaScript gives each delivery's headers.
-func signInJavaScript(t *testing.T, deliveries []rig.Delivery) (headers []http.Header) {
-	node, now := testenv.Program(t, "node"), time.Now().Unix()
+// inJavaScript runs a script that reads JSON and prints JSON.
+func inJavaScript[T any](t *testing.T, script, input string) (result T) {
+	cmd := exec.Command(testenv.Program(t, "node"), "testdata/signer/"+script)
 	if _, err := os.Stat("testdata/signer/node_modules"); err != nil {
 		testenv.Missing(t, "the result of `npm ci` in e2e/testdata/signer")
 	}
-	list, _ := json.Marshal(deliveries)
-	cmd := exec.Command(node, "testdata/signer/sign.js")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"secret":%q,"time":%d,"deliveries":%s}`, rig.Secret, now, list))
-	output, err := cmd.CombinedOutput()
-	var signatures []string
-	if err != nil || json.Unmarshal(output, &signatures) != nil {
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), os.Stderr
+	output, err := cmd.Output()
+	if err != nil || json.Unmarshal(output, &result) != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
+	return result
+}
+
+// signInJavaScript gives each delivery's headers.
+func signInJavaScript(t *testing.T, deliveries []rig.Delivery) (headers []http.Header) {
+	now := time.Now().Unix()
+	list, _ := json.Marshal(deliveries)
+	signatures := inJavaScript[[]string](t, "sign.js", fmt.Sprintf(`{"secret":%q,"time":%d,"deliveries":%s}`, rig.Secret, now, list))
 	for i, signature := range signatures {
 		headers = append(headers, http.Header{
 			"Webhook-Id": {deliveries[i].ID}, "Webhook-Timestamp": {strconv.FormatInt(now, 10)}, "Webhook-Signature": {signature},

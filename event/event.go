@@ -30,7 +30,8 @@ type Event struct {
 	Resource string `json:"resource,omitempty"`
 	// ReceivedAt is when Perch verified the delivery.
 	ReceivedAt time.Time `json:"received_at"`
-	// Body is the sender's exact bytes. JSON encoding leaves it out, because
+	// Body is the sender's exact bytes: of the event's own element, in a batch.
+	// JSON encoding leaves it out, because
 	// any JSON form of it would be either inexact or unreadable.
 	Body []byte `json:"-"`
 }

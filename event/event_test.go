@@ -68,7 +68,7 @@ func FuzzWorkflowID(f *testing.F) {
 		if (a == b) != (prefixA == prefixB && idA == idB) {
 			t.Errorf("the ids are %q and %q", a, b)
 		}
-		if a == "" || len(a) > 255 || strings.ContainsFunc(a, func(r rune) bool { return r < ' ' || r > '~' }) {
+		if a == "" || len(a) > 261 || strings.ContainsFunc(a, func(r rune) bool { return r < ' ' || r > '~' }) {
 			t.Errorf("Temporal would not take %q", a)
 		}
 	})

@@ -23,13 +23,13 @@ func (e Event) WorkflowID() string {
 	return e.IDPrefix + e.ID
 }
 
-var validPrefix = regexp.MustCompile(`^([A-Za-z0-9_.-]{1,49}:)?$`)
+var validPrefix = regexp.MustCompile(`^([A-Za-z0-9_.-]{1,60}:)?$`)
 
 // CheckPrefix reports whether prefix can be a source's id prefix. With exactly
 // one colon, at the end, no prefix and id can spell another prefix and id.
 func CheckPrefix(prefix string) error {
 	if !validPrefix.MatchString(prefix) {
-		return fmt.Errorf("the id prefix %q must be up to 49 letters, digits, dots, dashes or underscores, then a colon", prefix)
+		return fmt.Errorf("the id prefix %q must be up to 60 letters, digits, dots, dashes or underscores, then a colon", prefix)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ type Case struct {
 
 // Event is one delivery. It needs one of Type, Body and File.
 type Event struct {
-	// Type makes a body of type, timestamp and data.
+	// Type makes a body as the source's sender would. With Body or File, it is for a sender that puts the type in a header.
 	Type string `json:"type,omitempty"`
 	// Data goes with Type. Without it, the data is that of the built-in sample.
 	Data json.RawMessage `json:"data,omitempty"`

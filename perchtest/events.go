@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/perch/perch/config"
 	"github.com/perch/perch/event"
-	"github.com/perch/perch/internal/bird"
 	"github.com/perch/perch/internal/eventfile"
 	"github.com/perch/perch/scheme"
 )
@@ -24,17 +24,19 @@ func (s *Suite) receive(written Event, number int, at time.Time) (event.Event, e
 	if err != nil {
 		return event.Event{}, err
 	}
-	body, err := written.body(at)
-	if err != nil {
+	draft := event.Event{ID: cmp.Or(written.ID, fmt.Sprint("msg_", number)), Type: written.Type, Time: at}
+	if draft.Body, err = written.body(source, draft); err != nil {
 		return event.Event{}, err
 	}
-	ev, err := source.Describe(cmp.Or(written.ID, fmt.Sprint("msg_", number)), body)
-	ev.ReceivedAt = at
+	ev, err := source.Describe(draft)
+	if ev.ReceivedAt = at; err == nil && written.Type != "" && ev.Type != written.Type {
+		err = fmt.Errorf("the body makes the type %q, not %q", ev.Type, written.Type)
+	}
 	return ev, err
 }
 
-func (e Event) body(at time.Time) ([]byte, error) {
-	composed := e.Type != "" || e.Data != nil || e.Time != ""
+func (e Event) body(source *config.Source, draft event.Event) ([]byte, error) {
+	composed := e.Data != nil || e.Time != ""
 	switch {
 	case e.Body != nil && e.File == "" && !composed:
 		return e.Body, nil
@@ -45,16 +47,34 @@ func (e Event) body(at time.Time) ([]byte, error) {
 		}
 		return bodies[0].Body, nil
 	case e.Type == "" || e.Body != nil || e.File != "":
-		return nil, errors.New("an event needs exactly one of type, body and file; data and time go with type")
+		return nil, errors.New("an event needs one of type, body and file; data and time go with type alone")
 	}
 	if e.Time != "" {
-		if at = scheme.ParseTime(e.Time); at.IsZero() {
+		if draft.Time = scheme.ParseTime(e.Time); draft.Time.IsZero() {
 			return nil, errors.New("the time must be like 2026-01-01T09:30:00Z")
 		}
 	}
-	if e.Data == nil {
-		return bird.Sample(e.Type, 1, at)
+	if e.Data != nil && (source.SchemeName == "bird" || source.SchemeName == "standard") {
+		eventType, _ := json.Marshal(e.Type) // any string can be encoded
+		return fmt.Appendf(nil, `{"type":%s,"timestamp":"%s","data":%s}`, eventType, draft.Time.Format(time.RFC3339Nano), e.Data), nil
 	}
-	eventType, _ := json.Marshal(e.Type) // any string can be encoded
-	return fmt.Appendf(nil, `{"type":%s,"timestamp":"%s","data":%s}`, eventType, at.Format(time.RFC3339Nano), e.Data), nil
+	sample, err := source.Sample(draft, 1)
+	if err != nil || e.Data == nil {
+		return sample, err
+	}
+	return withData(sample, e.Data)
+}
+
+// withData makes data a sample's `event.data`. If that is the whole body, data's members are added to it.
+func withData(sample []byte, data json.RawMessage) ([]byte, error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(event.JSON(sample), &members); err != nil {
+		return nil, err
+	}
+	if members["data"] != nil {
+		members["data"] = data
+	} else if json.Unmarshal(data, &members) != nil {
+		return nil, errors.New("for this sender, data must be an object")
+	}
+	return json.Marshal(members)
 }

@@ -2,6 +2,7 @@ package receiver
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -27,41 +28,65 @@ const (
 
 var errNoRoom = errors.New("too many large requests are in flight")
 
-// readBody returns the request's exact bytes, and what to call when they are no
-// longer held. It refuses what it can from the headers alone.
-func (r *Receiver) readBody(c echo.Context, source Source) (body []byte, release func(), err error) {
+// read returns the request with its exact bytes, and what to call when those are
+// no longer held. It refuses what it can from the headers alone.
+func (r *Receiver) read(c echo.Context, source Source) (request scheme.Request, release func(), err error) {
 	req, release := c.Request(), func() {}
 	if req.Method != http.MethodPost {
 		c.Response().Header().Set("Allow", http.MethodPost)
-		return nil, release, errNotPost
+		return request, release, errNotPost
 	}
-	for _, encoding := range req.Header.Values("Content-Encoding") {
-		if encoding != "" && !strings.EqualFold(encoding, "identity") {
-			return nil, release, errEncoded
-		}
+	encoding := strings.ToLower(strings.Join(req.Header.Values("Content-Encoding"), ","))
+	zipped := encoding == "gzip" && source.Gzip
+	if encoding != "" && encoding != "identity" && !zipped {
+		return request, release, errEncoded
 	}
 	if req.ContentLength > source.MaxBody {
-		return nil, release, tooLarge(source.MaxBody)
+		return request, release, tooLarge(source.MaxBody)
 	}
-	from, most := http.MaxBytesReader(c.Response().Writer, req.Body, source.MaxBody), source.MaxBody
-	if req.ContentLength >= 0 {
-		most = req.ContentLength
-	}
-	if body, err = io.ReadAll(io.LimitReader(from, smallBody+1)); err == nil && len(body) > smallBody {
+
+	from := http.MaxBytesReader(c.Response().Writer, req.Body, source.MaxBody)
+	body, err := io.ReadAll(io.LimitReader(from, smallBody+1))
+	if err == nil && (len(body) > smallBody || zipped) {
+		most := source.MaxBody
+		if req.ContentLength >= 0 {
+			most = req.ContentLength
+		}
+		if zipped {
+			most += source.MaxBody
+		}
 		if release, err = r.makeRoom(req.Context(), most); err != nil {
-			return nil, release, err
+			return request, release, err
 		}
 		whole := bytes.NewBuffer(append(make([]byte, 0, max(req.ContentLength, smallBody)+bytes.MinRead), body...))
 		_, err = whole.ReadFrom(from)
 		body = whole.Bytes()
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, release, tooLarge(source.MaxBody)
+		return request, release, tooLarge(source.MaxBody)
+	} else if err != nil {
+		return request, release, errIncomplete
 	}
+	if request = (scheme.Request{Header: req.Header, Query: req.URL.RawQuery, Body: body, Now: time.Now()}); zipped {
+		request.Compressed = body
+		request.Body, err = inflate(body, source.MaxBody)
+	}
+	return request, release, err
+}
+
+func inflate(zipped []byte, limit int64) ([]byte, error) {
+	from, err := gzip.NewReader(bytes.NewReader(zipped))
 	if err != nil {
-		return nil, release, errIncomplete
+		return nil, errBadGzip
 	}
-	return body, release, nil
+	switch body, err := io.ReadAll(io.LimitReader(from, limit+1)); {
+	case int64(len(body)) > limit:
+		return nil, tooLarge(limit)
+	case err != nil:
+		return nil, errBadGzip
+	default:
+		return body, nil
+	}
 }
 
 func (r *Receiver) makeRoom(ctx context.Context, size int64) (release func(), err error) {

@@ -7,15 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/labstack/echo/v4"
-	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/perch/perch/event"
@@ -24,9 +20,6 @@ import (
 
 // DefaultMaxBody is the body limit of a source that sets none: 1 MiB.
 const DefaultMaxBody = 1 << 20
-
-// storeTimeout leaves time to answer 503 before a sender gives up at 10 s.
-const storeTimeout = 8 * time.Second
 
 // Starter makes an event durable. workflows.Starter is the usual one.
 type Starter interface {
@@ -44,6 +37,8 @@ type Source struct {
 	// MaxBody caps one request, in bytes. A larger one is answered with 413.
 	// Zero means [DefaultMaxBody].
 	MaxBody int64
+	// Gzip takes requests with that Content-Encoding. MaxBody then limits the inflated size too.
+	Gzip bool
 	// Ignore, unless nil, picks verified events to acknowledge and drop.
 	Ignore func(event.Event) bool
 	// Resource, unless nil, gives an event's resource in place of the scheme.
@@ -54,6 +49,8 @@ type Source struct {
 type Options struct {
 	Starter Starter
 	Sources []Source
+	// Claims, unless nil, shares with other receivers which [scheme.Token] came with which event.
+	Claims Claims
 	// Logger gets the cause of each refusal. Nil means [slog.Default].
 	Logger *slog.Logger
 	// Observe, unless nil, hears what became of each event and each refused
@@ -70,6 +67,7 @@ type Receiver struct {
 	log      *slog.Logger
 	refusals *refusalLog
 	router   *echo.Echo
+	tokens   tokens
 	room     *semaphore.Weighted // bytes of large bodies
 }
 
@@ -85,7 +83,7 @@ func New(opts Options) (*Receiver, error) {
 		opts.Observe = func(Outcome) {}
 	}
 	r := &Receiver{starter: opts.Starter, observe: opts.Observe, log: opts.Logger, refusals: newRefusalLog(opts.Logger), router: echo.New()}
-	r.room = semaphore.NewWeighted(roomForBodies)
+	r.room, r.tokens = semaphore.NewWeighted(roomForBodies), newTokens(opts.Claims)
 	r.Mount(r.router)
 	return r, r.SetSources(opts.Sources)
 }
@@ -134,50 +132,29 @@ func (r *Receiver) handle(c echo.Context) error {
 	if !known {
 		return r.refuse(c, "", errNoSuchSource)
 	}
-	if err := r.receive(c, source); err != nil {
+	reply, err := r.receive(c, source)
+	switch {
+	case err != nil:
 		return r.refuse(c, source.Name, err)
+	case reply == nil:
+		return c.NoContent(http.StatusNoContent)
 	}
-	return c.NoContent(http.StatusNoContent)
+	maps.Copy(c.Response().Header(), reply.Header)
+	c.Response().Header().Set("X-Content-Type-Options", "nosniff")
+	c.Response().WriteHeader(http.StatusOK)
+	_, _ = c.Response().Write(reply.Body) // the sender has hung up, and will try again
+	return nil
 }
 
-func (r *Receiver) receive(c echo.Context, source Source) error {
-	body, release, err := r.readBody(c, source)
+func (r *Receiver) receive(c echo.Context, source Source) (*scheme.Reply, error) {
+	request, release, err := r.read(c, source)
 	defer release()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	now := time.Now()
-	delivery, err := source.Scheme.Open(scheme.Request{Header: c.Request().Header, Body: body, Now: now})
+	delivery, err := source.Scheme.Open(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	// A sender that hangs up must not abandon a start half way: its workflow
-	// would sit idle until the first task timed out.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), storeTimeout)
-	defer cancel()
-	// Only a verified request is traced, and never as part of a trace that its sender names.
-	ctx, span := otel.Tracer("perch").Start(ctx, "webhook "+source.Name, trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(now))
-	defer span.End()
-	for _, ev := range delivery.Events {
-		ev.Source, ev.IDPrefix, ev.ReceivedAt = source.Name, source.IDPrefix, now.UTC()
-		if source.Resource != nil {
-			ev.Resource = source.Resource(ev)
-		}
-		result := Accepted
-		if source.Ignore != nil && source.Ignore(ev) {
-			result = Ignored
-		} else if err := r.starter.Start(ctx, ev); errors.Is(err, event.ErrDuplicate) {
-			result = Duplicate
-		} else if err != nil {
-			span.SetStatus(codes.Error, "not stored")
-			return fmt.Errorf("event %s: %w", ev.WorkflowID(), err)
-		}
-		if span.IsRecording() {
-			span.SetAttributes(attribute.String("perch.event", ev.WorkflowID()), attribute.String("perch.type", ev.Type), attribute.String("perch.result", string(result)))
-		}
-		r.observe(Outcome{Source: source.Name, Result: result, Fingerprint: delivery.Fingerprint, Took: time.Since(now)})
-		r.log.Debug("webhook verified", "event", ev.WorkflowID(), "type", ev.Type, "result", result)
-	}
-	return nil
+	return delivery.Reply, r.deliver(c.Request().Context(), source, delivery, request.Now)
 }

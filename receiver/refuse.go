@@ -25,7 +25,11 @@ var (
 	}
 	errEncoded = &scheme.Refusal{
 		Status: http.StatusUnsupportedMediaType, Reason: "content_encoding", Message: "content encoding is not supported",
-		Cause: "the request has a Content-Encoding: turn compression off at the sender or proxy",
+		Cause: "the request has a Content-Encoding: turn compression off at the sender or proxy, or give the source `gzip: true`",
+	}
+	errBadGzip = &scheme.Refusal{
+		Status: http.StatusBadRequest, Reason: "bad_gzip", Message: "body is not valid gzip",
+		Cause: "the body is not valid gzip: a proxy may have inflated it and left the header",
 	}
 	errIncomplete = &scheme.Refusal{
 		Status: http.StatusRequestTimeout, Reason: "incomplete_body", Message: "body did not arrive whole",

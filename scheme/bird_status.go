@@ -1,7 +1,6 @@
 package scheme
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/perch/perch/event"
@@ -17,22 +16,10 @@ type birdFamily struct {
 	means map[string]string
 }
 
-var (
-	// A complaint follows delivery and takes over. Opens, clicks, unsubscribes
-	// and out-of-band bounces change nothing.
-	birdEmail = Lifecycle{{"scheduled"}, {"canceled"}, {"accepted"}, {"processed"}, {"deferred"}, birdEmailOutcomes, {"complained"}}
-
-	birdEmailOutcomes = []string{"delivered", "rejected", "bounced"}
-)
-
 // The first family with a matching prefix counts.
 var birdFamilies = []birdFamily{
-	{prefix: "email.", key: birdEmailKey, lifecycle: birdEmail},
-	{
-		// A receipt can still come after a failure, but no failure undoes one.
-		prefix: "sms.", key: field("sms_id"),
-		lifecycle: Lifecycle{{"accepted"}, {"sent"}, {"rejected", "undelivered", "expired", "failed"}, {"delivered"}, {"received"}},
-	},
+	{prefix: "email.", key: birdEmailKey, lifecycle: emailLifecycle},
+	{prefix: "sms.", key: field("sms_id"), lifecycle: smsLifecycle},
 	{
 		// Bird has no status "read", but what was read was delivered.
 		prefix: "whatsapp.", key: field("whatsapp_id"), means: map[string]string{"read": "delivered"},
@@ -102,28 +89,4 @@ func (bird) Track(ev event.Event) Change {
 		change.Parent = email
 	}
 	return change
-}
-
-// Summarize implements [Tracker] for an email. While any recipient is under
-// way, the email has the status of the one furthest behind. After that it has
-// their common status, or "partial_failure" if only some got it.
-func (bird) Summarize(own string, parts map[string]int) string {
-	reached := parts["delivered"] + parts["complained"]
-	missed := parts["bounced"] + parts["rejected"]
-	if own == "canceled" && reached+missed == 0 {
-		return own
-	}
-	underWay := []string{"accepted", "processed", "deferred"}
-	if i := slices.IndexFunc(underWay, func(status string) bool { return parts[status] > 0 }); i >= 0 {
-		return underWay[i]
-	}
-	if reached > 0 && missed > 0 {
-		return "partial_failure"
-	}
-	for _, status := range []string{"complained", "delivered", "bounced", "rejected"} {
-		if parts[status] > 0 {
-			return status
-		}
-	}
-	return own
 }

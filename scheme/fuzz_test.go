@@ -14,10 +14,11 @@ import (
 func FuzzHeaders(f *testing.F) {
 	f.Add("Webhook-Id:a\nWebhook-Timestamp:1792486800\nWebhook-Signature:v1,AAAA v1a,AAAA", `{"type":"t"}`)
 	f.Add("Svix-Id:a\nSvix-Timestamp:-9223372036854775808\nSvix-Signature:,", "[")
+	f.Add("Stripe-Signature:t=1792486800,v1=AA,v1=\nX-Hub-Signature-256:sha256=AA\nX-Twilio-Signature:AAAA\nAuthorization:Basic QTpB", "a=b&a=%")
+	f.Add("X-Twilio-Email-Event-Webhook-Signature:AAAA\nX-Twilio-Email-Event-Webhook-Timestamp:1", `{"signature":{"timestamp":1,"token":"t","signature":""}}`)
 	var schemes []scheme.Scheme
-	for _, name := range scheme.Names() {
-		s, _ := scheme.New(name, scheme.Options{Secrets: []string{scheme.NewSecret()}})
-		schemes = append(schemes, s)
+	for _, name := range builtIn {
+		schemes = append(schemes, fresh(f, name))
 	}
 	f.Fuzz(func(t *testing.T, lines, body string) {
 		const mark = "QUOTED"

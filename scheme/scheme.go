@@ -3,14 +3,10 @@
 package scheme
 
 import (
-	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/perch/perch/event"
-	"github.com/perch/perch/internal/text"
 )
 
 // Scheme verifies one sender's requests. It must be safe for concurrent use.
@@ -23,8 +19,10 @@ type Scheme interface {
 // Request is a webhook as it arrived.
 type Request struct {
 	Header http.Header
-	// Body is the exact bytes.
-	Body []byte
+	// Query is the URL's, as it was sent, without its "?".
+	Query string
+	// Body is the exact bytes. If they came in gzip, Compressed is what was sent.
+	Body, Compressed []byte
 	// Now is the time against which a signature's age is judged.
 	Now time.Time
 }
@@ -32,11 +30,25 @@ type Request struct {
 // Delivery is what a verified request holds.
 type Delivery struct {
 	// Events have their ID, Type, Time, Resource and Body set. The receiver
-	// fills in the rest.
+	// fills in the rest. A batch has several, and a handshake none.
 	Events []event.Event
 	// Fingerprint identifies the secret that matched. See [Fingerprint].
 	Fingerprint string
+	// Reply, unless nil, is sent with 200 in place of an empty 204.
+	Reply *Reply
+	// Token is for a signature that does not cover the event.
+	Token *Token
 }
+
+// Reply is what a sender needs to hear.
+type Reply struct {
+	Header http.Header
+	Body   []byte
+}
+
+// Token is a signed value that is good for one event only. The receiver refuses
+// it if it has come For another.
+type Token struct{ Value, For string }
 
 // Refusal says why a request was turned away.
 type Refusal struct {
@@ -58,27 +70,4 @@ func unauthorized(reason, message, cause string) *Refusal {
 
 func malformed(message string) *Refusal {
 	return &Refusal{Status: http.StatusBadRequest, Reason: "malformed", Message: message, Cause: "the signature is valid, but " + message}
-}
-
-// Options configure a scheme made by [New].
-type Options struct {
-	// Secrets are tried in order; one match is enough.
-	Secrets []string
-}
-
-var builtIn = map[string]func(secrets ...string) (Scheme, error){
-	"bird":     Bird,
-	"standard": Standard,
-}
-
-// Names lists the built-in schemes, sorted.
-func Names() []string { return slices.Sorted(maps.Keys(builtIn)) }
-
-// New returns the built-in scheme of that name.
-func New(name string, opts Options) (Scheme, error) {
-	build, ok := builtIn[name]
-	if !ok {
-		return nil, fmt.Errorf("%q is not a scheme%s", name, text.Hint(name, Names()))
-	}
-	return build(opts.Secrets...)
 }

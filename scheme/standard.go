@@ -1,12 +1,11 @@
 package scheme
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -14,47 +13,58 @@ import (
 	"github.com/perch/perch/event"
 )
 
-// tolerance is how far a signature's timestamp may be from our clock, either way.
-const tolerance = 5 * time.Minute
+var standardKind = preset{
+	kind: "body:type", time: "body:timestamp", sample: `{"type":"$type","timestamp":"$time","data":{"id":"$resource"}}`,
+}.as(Kind{ExampleType: "order.paid"})
 
-// Standard returns the scheme of the Standard Webhooks specification. It takes
-// any JSON body, under either webhook-* or svix-* headers.
-func Standard(secrets ...string) (Scheme, error) {
-	return newStandard(secrets)
+// Standard returns the scheme of the Standard Webhooks specification. It takes any
+// JSON body, under either webhook-* or svix-* headers, and answers a webhook-challenge.
+// A secret may also be an Ed25519 key: "whpk_" and the public key, in base64.
+func Standard(secrets ...string) (Scheme, error) { return standardKind.New(Options{Secrets: secrets}) }
+
+// preset is what sets one Standard Webhooks sender apart from another.
+type preset struct {
+	kind, time place
+	// refine, unless nil, has the last word on an event's type, time and resource.
+	refine func(ev *event.Event, body object)
+	// keys, unless nil, reads secrets in place of [parseKeys].
+	keys   func(secret string) ([]standardKey, error)
+	family string // of the headers that it sends, if not "webhook-"
+	reply  *Reply
+	sample string
+}
+
+func (p preset) as(kind Kind) Kind {
+	kind.Standard, kind.NewSecret = true, NewSecret
+	if kind.New == nil {
+		kind.New = func(opts Options) (Scheme, error) { return p.with(opts.Secrets) }
+	}
+	return kind
+}
+
+func (p preset) with(secrets []string) (*standard, error) {
+	if p.keys == nil {
+		p.keys = parseKeys
+	}
+	keys, err := newKeyring(secrets, p.keys)
+	return &standard{p, keys}, err
 }
 
 type standard struct {
-	keys []*Signer
-}
-
-func newStandard(secrets []string) (*standard, error) {
-	if len(secrets) == 0 {
-		return nil, errors.New("there is no secret to verify with")
-	}
-	s := &standard{}
-	for i, secret := range secrets {
-		key, err := NewSigner(secret)
-		if err != nil && len(secrets) > 1 {
-			err = fmt.Errorf("secret %d of %d: %w", i+1, len(secrets), err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		s.keys = append(s.keys, key)
-	}
-	return s, nil
+	preset
+	keyring keyring[[]standardKey]
 }
 
 func (s *standard) Open(r Request) (Delivery, error) {
-	return s.open(r, s.Describe)
-}
-
-// Describe implements [Describer].
-func (*standard) Describe(body []byte) (event.Event, error) {
-	if !json.Valid(body) {
-		return event.Event{}, malformed("the body is not JSON")
+	// The answer is made with a key derived for this alone, so it signs no delivery.
+	if challenge := r.Header.Get(standardwebhooks.HeaderWebhookChallenge); challenge != "" {
+		if key, shared := s.keyring[0].key[0].(sharedKey); shared {
+			reply := &Reply{Header: http.Header{}}
+			reply.Header.Set(standardwebhooks.HeaderWebhookChallengeResponse, key.EndpointVerificationResponse(challenge))
+			return Delivery{Reply: reply}, nil
+		}
 	}
-	return describeEnvelope(parseObject(body), body), nil
+	return s.open(r, s.Describe)
 }
 
 func (s *standard) open(r Request, describe func([]byte) (event.Event, error)) (Delivery, error) {
@@ -62,7 +72,16 @@ func (s *standard) open(r Request, describe func([]byte) (event.Event, error)) (
 	if err != nil {
 		return Delivery{}, err
 	}
-	key, err := s.verify(r, header)
+	timestamp, err := strconv.ParseInt(header.Get(standardwebhooks.HeaderWebhookTimestamp), 10, 64)
+	if err != nil {
+		return Delivery{}, errBadTimestamp
+	}
+	fingerprint, err := s.keyring.match(r, func(keys []standardKey, body []byte) bool {
+		return slices.ContainsFunc(keys, func(key standardKey) bool { return key.fits(header, body) })
+	})
+	if err == nil {
+		err = checkAge(timestamp, r.Now, tolerance)
+	}
 	if err != nil {
 		return Delivery{}, err
 	}
@@ -71,42 +90,33 @@ func (s *standard) open(r Request, describe func([]byte) (event.Event, error)) (
 		return Delivery{}, err
 	}
 	ev.ID = header.Get(standardwebhooks.HeaderWebhookID)
-	return Delivery{Events: []event.Event{ev}, Fingerprint: key.fingerprint}, nil
+	return Delivery{Events: []event.Event{ev}, Fingerprint: fingerprint, Reply: s.reply}, nil
 }
 
-// verify checks the signature before its age, so that the log blames a clock
-// only for requests that really are the sender's.
-func (s *standard) verify(r Request, header http.Header) (*Signer, error) {
-	timestamp, err := strconv.ParseInt(header.Get(standardwebhooks.HeaderWebhookTimestamp), 10, 64)
-	if err != nil {
-		return nil, unauthorized("bad_timestamp", "invalid timestamp", "the timestamp header is not a whole number of seconds")
+// Describe implements [Describer].
+func (s *standard) Describe(body []byte) (event.Event, error) {
+	fields := parseObject(body)
+	if fields == nil && !json.Valid(body) {
+		return event.Event{}, malformed("the body is not JSON")
 	}
-	var tried []string
-	for _, key := range s.keys {
-		if key.webhook.VerifyIgnoringTimestamp(r.Body, header) == nil {
-			return key, checkAge(timestamp, r.Now)
-		}
-		tried = append(tried, key.fingerprint)
+	ev := event.Event{Type: s.kind.get(nil, fields), Time: anyTime(s.time.get(nil, fields)), Body: body}
+	if s.refine != nil {
+		s.refine(&ev, fields)
 	}
-	return nil, unauthorized("bad_signature", "invalid signature",
-		"no secret matches (tried "+strings.Join(tried, ", ")+"): the sender has another secret, or a proxy changed the body")
+	return tidy(ev), nil
 }
 
-func checkAge(timestamp int64, now time.Time) error {
-	const century = 100 * 365 * 24 * 3600
-	skew := time.Unix(min(max(timestamp, -century), now.Unix()+century), 0).Sub(now).Round(time.Second)
-	var cause string
-	switch {
-	case skew.Abs() <= tolerance:
-		return nil
-	case time.UnixMilli(timestamp).Sub(now).Abs() <= tolerance:
-		cause = "the timestamp is in milliseconds; it must be in seconds"
-	case skew < 0:
-		cause = fmt.Sprintf("the timestamp is %v behind our clock: the request is old, or a clock is wrong", -skew)
-	default:
-		cause = fmt.Sprintf("the timestamp is %v ahead of our clock: a clock is wrong", skew)
-	}
-	return unauthorized("clock_skew", "timestamp is more than 5 minutes off", cause)
+// Sample implements [Imitator].
+func (s *standard) Sample(ev event.Event) []byte { return fillSample(s.sample, ev) }
+
+// Sign implements [Imitator].
+func (s *standard) Sign(ev event.Event, now time.Time) (Request, error) {
+	r, family := requestOf(ev.Body, now), cmp.Or(s.family, "webhook-")
+	signature, err := s.keyring[0].key[0].Sign(ev.ID, now, ev.Body)
+	r.Header.Set(family+"id", ev.ID)
+	r.Header.Set(family+"timestamp", strconv.FormatInt(now.Unix(), 10))
+	r.Header.Set(family+"signature", signature)
+	return r, err
 }
 
 // signatureHeaders returns one complete family of headers under the names that
@@ -130,6 +140,5 @@ func signatureHeaders(from http.Header) (http.Header, error) {
 			fewestMissing = missing
 		}
 	}
-	message := "missing " + strings.Join(fewestMissing, ", ")
-	return nil, unauthorized("missing_header", message, message+": the request is unsigned, or a proxy dropped headers")
+	return nil, missingHeader(fewestMissing...)
 }

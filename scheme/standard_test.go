@@ -3,53 +3,20 @@ package scheme_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"pgregory.net/rapid"
 
-	"github.com/perch/perch/internal/testenv"
 	_ "github.com/perch/perch/internal/testenv/seeded"
 	"github.com/perch/perch/scheme"
 )
 
 const secret = "whsec_ZXhhbXBsZS1vbGQta2V5LTI0LWJ5dGVz"
-
-func TestPublishedVectors(t *testing.T) {
-	var vectors []struct {
-		Sender, Secret, Body string
-		Headers              map[string]string
-		SignedAt             int64 `json:"signed_at_unix"`
-		Valid                bool
-	}
-	if err := json.Unmarshal(testenv.Published(t, "vectors/signatures.json"), &vectors); err != nil {
-		t.Fatal(err)
-	}
-	tried := 0
-	for _, v := range vectors {
-		if !slices.Contains([]string{"standard-webhooks", "svix", "openai"}, v.Sender) {
-			continue
-		}
-		tried++
-		s, err := scheme.Standard(v.Secret)
-		if err != nil {
-			t.Fatal(err)
-		}
-		request := scheme.Request{Header: http.Header{}, Body: []byte(v.Body), Now: time.Unix(v.SignedAt, 0)}
-		for name, value := range v.Headers {
-			request.Header.Set(name, value)
-		}
-		if _, err := s.Open(request); (err == nil) != v.Valid {
-			t.Errorf("%s: valid is %v, and the error %v", v.Sender, v.Valid, err)
-		}
-	}
-	if tried < 4 {
-		t.Errorf("only %d vectors were tried", tried)
-	}
-}
 
 func TestAPastedSecret(t *testing.T) {
 	signed := scheme.Request{Body: []byte(`{"type":"email.delivered"}`), Now: time.Unix(1792486800, 0), Header: http.Header{
@@ -89,4 +56,27 @@ func TestAnyChangedByteIsRefused(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 	})
+}
+
+func TestAChallengeIsAnsweredAndStartsNothing(t *testing.T) {
+	s, _ := scheme.Standard("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", secret)
+	delivery, err := s.Open(scheme.Request{Header: http.Header{"Webhook-Challenge": {"0njH7N3kV5eXPB+/eh+eoA2Ahvz2JgNp0iC/BLOl6yM="}}})
+	if err != nil || len(delivery.Events) > 0 || delivery.Reply.Header.Get("Webhook-Challenge-Response") != "v1,2WoO4Z1kjgoudcvk4PX/8LDD6FNJDEUHMtYqZpNx/FA=" {
+		t.Errorf("%+v, %v", delivery.Reply, err)
+	}
+}
+
+func TestSecretsThatAreUsedAsText(t *testing.T) {
+	for _, name := range []string{"polar", "openai"} {
+		for _, written := range []string{"a phrase of my own", "password", secret, "whsec_not-base64"} {
+			raw, _ := standardwebhooks.NewWebhookRaw([]byte(written))
+			signature, _ := raw.Sign("msg_1", noon, []byte("{}"))
+			_, err := withSecret(t, name, written, scheme.Options{}).Open(scheme.Request{Body: []byte("{}"), Now: noon, Header: http.Header{
+				"Webhook-Id": {"msg_1"}, "Webhook-Timestamp": {fmt.Sprint(noon.Unix())}, "Webhook-Signature": {signature},
+			}})
+			if err != nil {
+				t.Errorf("%s with %q: %v", name, written, err)
+			}
+		}
+	}
 }

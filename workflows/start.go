@@ -2,12 +2,14 @@ package workflows
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/perch/perch/event"
@@ -19,14 +21,23 @@ import (
 type Starter struct {
 	Client    client.Client
 	TaskQueue string
+	// Bodies keeps those over 1 MiB out of workflow history. With nil, they cannot be started.
+	Bodies Bodies
+}
+
+// Bodies is the workers' activities.Store.
+type Bodies interface {
+	PutBody(ctx context.Context, workflowID, digest string, body []byte) error
 }
 
 // Start returns nil once the event's workflow is durable, or
 // [event.ErrDuplicate] if there has been one within the namespace's retention,
 // whether it is running, finished or failed.
 func (s Starter) Start(ctx context.Context, ev event.Event) error {
-	options := s.options(ev.WorkflowID(), ev)
-	_, err := s.Client.ExecuteWorkflow(ctx, options, plan.WorkflowEvent, ev, plan.Body(ev.Body))
+	body, err := s.carry(ctx, ev.WorkflowID(), ev.Body)
+	if err == nil {
+		_, err = s.Client.ExecuteWorkflow(ctx, s.options(ev.WorkflowID(), ev), plan.WorkflowEvent, ev, body)
+	}
 	return startError(err)
 }
 
@@ -34,9 +45,34 @@ func (s Starter) Start(ctx context.Context, ev event.Event) error {
 // a workflow of its own, so its steps have new idempotency keys. Repeating the
 // call with the same token gives [event.ErrDuplicate].
 func (s Starter) Replay(ctx context.Context, ev event.Event, handler, token string) (workflowID string, err error) {
-	options := s.options(plan.ReplayID(ev.WorkflowID(), handler, token), ev)
-	_, err = s.Client.ExecuteWorkflow(ctx, options, plan.WorkflowReplay, ev, plan.Body(ev.Body), handler)
-	return options.ID, startError(err)
+	workflowID = plan.ReplayID(ev.WorkflowID(), handler, token)
+	body, err := s.carry(ctx, workflowID, ev.Body)
+	if err == nil {
+		_, err = s.Client.ExecuteWorkflow(ctx, s.options(workflowID, ev), plan.WorkflowReplay, ev, body, handler)
+	}
+	return workflowID, startError(err)
+}
+
+// carry does not use the SDK's external storage, which hands a workflow the whole
+// payload: each run in a worker's cache would hold its body.
+func (s Starter) carry(ctx context.Context, workflowID string, body []byte) (converter.RawValue, error) {
+	if len(body) <= plan.MaxInHistory {
+		return plan.Body(body), nil
+	}
+	if s.Bodies == nil {
+		return converter.RawValue{}, errors.New("a body over 1 MiB needs a store")
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(body))
+	return plan.BodyInStore(digest, len(body)), s.Bodies.PutBody(ctx, workflowID, digest, body)
+}
+
+// Remembers reports whether Temporal has a workflow with this id, running or not.
+func (s Starter) Remembers(ctx context.Context, workflowID string) (bool, error) {
+	_, err := s.Client.DescribeWorkflowExecution(ctx, workflowID, "")
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return false, nil
+	}
+	return true, err
 }
 
 func (s Starter) options(workflowID string, ev event.Event) client.StartWorkflowOptions {

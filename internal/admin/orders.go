@@ -88,7 +88,7 @@ func (s *Server) replay(ctx context.Context, id string, order Order) (Receipt, e
 	if receipt.Skipped != "" || order.DryRun {
 		return receipt, nil
 	}
-	ev, err := plan.ReadEvent(ctx, s.Starter.Client, nil, id)
+	ev, err := plan.ReadEvent(ctx, s.Starter.Client, nil, id, s.Store.Body)
 	if err != nil {
 		return receipt, err
 	}

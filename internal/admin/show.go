@@ -130,5 +130,5 @@ func (s *Server) event(ctx context.Context, id string) (event.Event, error) {
 	if err != nil {
 		return event.Event{}, err
 	}
-	return plan.ReadEvent(ctx, s.Starter.Client, nil, id)
+	return plan.ReadEvent(ctx, s.Starter.Client, nil, id, s.Store.Body)
 }

@@ -1,5 +1,5 @@
-// Package capture reads a saved HTTP request, and works out why its Standard
-// Webhooks signature fails. It is for people; the receiver never guesses.
+// Package capture reads a saved HTTP request, and works out why its
+// signature fails. It is for people; the receiver never guesses.
 package capture
 
 import (
@@ -20,6 +20,7 @@ const MaxSize = 32 << 20
 // Request is what was captured.
 type Request struct {
 	Header http.Header
+	Query  string
 	Body   []byte
 }
 
@@ -40,6 +41,8 @@ func Parse(saved string) (Request, error) {
 			return r, nil
 		case !first || !requestLine.MatchString(line):
 			r.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		default:
+			_, r.Query, _ = strings.Cut(strings.Fields(line)[1], "?")
 		}
 	}
 }

@@ -50,7 +50,7 @@ func TestEachUsualCauseIsNamed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Diagnose(request, "bird", []string{secret}, noon); err != nil || got.Cause != c.cause || got.Valid != (c.cause == "") {
+		if got, err := Diagnose(request, scheme.Bird, []string{secret}, noon); err != nil || got.Cause != c.cause || got.Valid != (c.cause == "") {
 			t.Errorf("%s\nwant %q, got %+v, %v", c.saved, c.cause, got, err)
 		}
 	}

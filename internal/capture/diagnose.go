@@ -25,13 +25,13 @@ type Verdict struct {
 
 // Diagnose verifies the request as the receiver would have at the given time.
 // If the signature fails, it looks for the one change that would make it pass.
-func Diagnose(r Request, schemeName string, secrets []string, at time.Time) (Verdict, error) {
+func Diagnose(r Request, build func(secrets ...string) (scheme.Scheme, error), secrets []string, at time.Time) (Verdict, error) {
 	open := func(body []byte, secrets ...string) (scheme.Delivery, error) {
-		s, err := scheme.New(schemeName, scheme.Options{Secrets: secrets})
+		s, err := build(secrets...)
 		if err != nil {
 			return scheme.Delivery{}, err
 		}
-		return s.Open(scheme.Request{Header: r.Header, Body: body, Now: at})
+		return s.Open(scheme.Request{Header: r.Header, Query: r.Query, Body: body, Now: at})
 	}
 	fits := func(body []byte, secrets ...string) bool {
 		_, err := open(body, secrets...)
@@ -41,6 +41,8 @@ func Diagnose(r Request, schemeName string, secrets []string, at time.Time) (Ver
 	delivery, err := open(r.Body, secrets...)
 	refusal, refused := errors.AsType[*scheme.Refusal](err)
 	switch {
+	case err == nil && delivery.Fingerprint == "" && len(delivery.Events) == 0:
+		return Verdict{Valid: true, Detail: "the request is a handshake, which is answered whatever its signature"}, nil
 	case !refused:
 		return Verdict{Valid: err == nil, Detail: "the signature is valid, with the secret " + delivery.Fingerprint}, err
 	case refusal.Reason == "missing_header":
@@ -54,6 +56,9 @@ func Diagnose(r Request, schemeName string, secrets []string, at time.Time) (Ver
 		bare := strings.TrimPrefix(secret, "whsec_")
 		if fits(r.Body, base64.StdEncoding.EncodeToString([]byte("whsec_"+bare)), base64.StdEncoding.EncodeToString([]byte(bare))) {
 			return Verdict{Cause: "raw_secret", Detail: "the sender signed with the secret's text; it must drop whsec_ and decode the rest from base64"}, nil
+		}
+		if unquoted := strings.Trim(secret, `"'`); unquoted != secret && fits(r.Body, unquoted) {
+			return Verdict{Cause: "quoted_secret", Detail: "the secret has quotes around it, which the sender's has not"}, nil
 		}
 	}
 	for _, original := range originals(r.Body) {
@@ -101,6 +106,7 @@ func originals(body []byte) []original {
 		{"newline", "the body gained a newline or space at its end", trimmed},
 		{"newline", "the body lost the newline at its end", fmt.Appendf(nil, "%s\n", trimmed)},
 		{"newline", "the body's line endings were changed", unix},
+		{"newline", "the body's line endings were changed", bytes.ReplaceAll(append(bytes.TrimSpace(bytes.Clone(unix)), '\n'), []byte("\n"), []byte("\r\n"))},
 		{"newline", "the body's line endings were changed", bytes.TrimSpace(unix)},
 	}
 	var compact, indented bytes.Buffer

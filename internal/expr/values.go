@@ -94,9 +94,13 @@ func (v *values) lazy(fields map[string]any) ref.Val {
 
 // event builds `event` or its like. If lost is set, it stands for the body.
 func (v *values) event(ev event.Event, lost ref.Val) ref.Val {
-	body := decode(ev.Body)
+	body := decode(event.JSON(ev.Body))
 	envelope, _ := body.(map[string]any)
-	fields := map[string]any{"id": ev.ID, "source": ev.Source, "type": ev.Type, "time": nil, "body": body, "data": envelope["data"]}
+	data, enveloped := envelope["data"]
+	if !enveloped && envelope != nil {
+		data = body
+	}
+	fields := map[string]any{"id": ev.ID, "source": ev.Source, "type": ev.Type, "time": nil, "body": body, "data": data}
 	if !ev.Time.IsZero() {
 		fields["time"] = ev.Time
 	}

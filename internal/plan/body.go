@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"fmt"
 	"unicode/utf8"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -26,6 +27,26 @@ func BodyInHistory() converter.RawValue {
 // IsInHistory recognises [BodyInHistory].
 func IsInHistory(body converter.RawValue) bool {
 	return string(body.Payload().GetMetadata()[converter.MetadataEncoding]) == converter.MetadataEncodingNil
+}
+
+// MaxInHistory is the largest body that a workflow is started with. Temporal takes 2 MiB in one payload.
+const MaxInHistory = 1 << 20
+
+const storedAs = "perch-body"
+
+// BodyInStore stands for a body that the store keeps under the workflow's id and this digest.
+func BodyInStore(digest string, size int) converter.RawValue {
+	body := payload(converter.MetadataEncodingJSON, fmt.Appendf(nil, `"%d bytes, kept in Perch's store"`, size))
+	body.Payload().Metadata[storedAs] = fmt.Appendf(nil, "1 %s %d", digest, size)
+	return body
+}
+
+// InStore reverses [BodyInStore]. For any other body, the digest is empty.
+func InStore(body converter.RawValue) (digest string, size int64) {
+	if note := body.Payload().GetMetadata()[storedAs]; note != nil {
+		_, _ = fmt.Sscanf(string(note), "1 %s %d", &digest, &size) // we wrote it
+	}
+	return digest, size
 }
 
 func payload(encoding string, data []byte) converter.RawValue {

@@ -13,8 +13,8 @@ import (
 )
 
 // ReadEvent returns the event, with its body, that a workflow was started with.
-// A nil converter means the SDK's default.
-func ReadEvent(ctx context.Context, c client.Client, dc converter.DataConverter, workflowID string) (event.Event, error) {
+// Stored reads a large body. A nil converter means the SDK's default.
+func ReadEvent(ctx context.Context, c client.Client, dc converter.DataConverter, workflowID string, stored func(ctx context.Context, workflowID, digest string) ([]byte, error)) (event.Event, error) {
 	if dc == nil {
 		dc = converter.GetDefaultDataConverter()
 	}
@@ -32,6 +32,10 @@ func ReadEvent(ctx context.Context, c client.Client, dc converter.DataConverter,
 	)
 	if err := dc.FromPayloads(first.GetWorkflowExecutionStartedEventAttributes().GetInput(), &ev, &body); err != nil {
 		return event.Event{}, fmt.Errorf("reading the workflow's input: %w", err)
+	}
+	if digest, _ := InStore(body); digest != "" {
+		ev.Body, err = stored(ctx, workflowID, digest)
+		return ev, err
 	}
 	ev.Body = body.Payload().GetData()
 	return ev, nil

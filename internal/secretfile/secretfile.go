@@ -47,6 +47,18 @@ type Note struct {
 	Pending string
 }
 
+// Lines takes secrets that may hold spaces and #, one on each line. Of several
+// lines, one that begins with # is a comment.
+func Lines(content string) (secrets []string) {
+	lines := strings.FieldsFunc(strings.TrimSpace(content), func(r rune) bool { return r == '\n' || r == '\r' })
+	for _, line := range lines {
+		if line = strings.TrimSpace(line); line != "" && (line[0] != '#' || len(lines) == 1 && !strings.HasPrefix(line, "# ")) {
+			secrets = append(secrets, line)
+		}
+	}
+	return secrets
+}
+
 // Parse takes secrets with any space between them. A # begins a comment.
 func Parse(content string) (f File, err error) {
 	for line := range strings.Lines(content) {

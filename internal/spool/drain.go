@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text"
 )
 
@@ -97,7 +98,7 @@ func (s *Spool) drainBatch(ctx context.Context, size int, strikes map[int64]int)
 			row.Refusal = text.Clean(outcomes[i].Error(), 500)
 			refused = append(refused, row)
 		default:
-			if anyStarted {
+			if anyStarted && len(row.Body) <= plan.MaxInHistory { // a larger one also waits for the store
 				strikes[row.seq]++
 			}
 			continue

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -15,9 +16,10 @@ const (
 )
 
 // KeepPruned prunes rows older than retention until ctx ends.
-func (s *Store) KeepPruned(ctx context.Context, retention time.Duration, log *slog.Logger) {
+func (s *Store) KeepPruned(ctx context.Context, retention time.Duration, remembers Remembers, log *slog.Logger) {
 	for {
-		if err := s.Prune(ctx, time.Now().Add(-retention)); err != nil && ctx.Err() == nil {
+		cutoff := time.Now().Add(-retention)
+		if err := cmp.Or(s.Prune(ctx, cutoff), s.PruneBodies(ctx, cutoff, remembers)); err != nil && ctx.Err() == nil {
 			log.Warn("could not prune the store", "error", err)
 		}
 		select {

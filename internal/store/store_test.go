@@ -49,6 +49,7 @@ func TestStore(t *testing.T) {
 			t.Run("racing events each get a version", func(t *testing.T) { racingEvents(t, s) })
 			t.Run("a racing wait is never missed", func(t *testing.T) { racingWaits(t, s) })
 			t.Run("one claim wins", func(t *testing.T) { racingClaims(t, s) })
+			t.Run("a body lasts as long as its workflow", func(t *testing.T) { bodies(t, s) })
 			t.Run("pruning keeps versions growing", func(t *testing.T) { pruning(t, s) })
 			t.Run("a newer store is refused", func(t *testing.T) {
 				_, err := s.exec(t.Context(), `INSERT INTO perch_migrations (version_id, is_applied) VALUES (9999, true)`)
@@ -203,4 +204,23 @@ func pruning(t *testing.T, s *Store) {
 		same(t, rows, 0)
 	}
 	same(t, record(t, s, about(source, "r", "sms.delivered", 0)).Version > before.Version, true)
+}
+
+func bodies(t *testing.T, s *Store) {
+	body := []byte("\x00perch\xff")
+	for _, id := range []string{"asleep", "gone", "gone"} {
+		ok(t, s.PutBody(background, id, "digest", body))
+	}
+	remembers := func(_ context.Context, id string) (bool, error) { return id == "asleep", nil }
+	kept := func(id string) bool {
+		got, err := s.Body(background, id, "digest")
+		return err == nil && slices.Equal(got, body)
+	}
+	ok(t, s.PruneBodies(background, time.Now().Add(-time.Hour), remembers))
+	same(t, kept("gone"), true)
+	down := errors.New("no answer")
+	same(t, errors.Is(s.PruneBodies(background, time.Now().Add(time.Hour), func(context.Context, string) (bool, error) { return false, down }), down), true)
+	same(t, kept("gone"), true)
+	ok(t, s.PruneBodies(background, time.Now().Add(time.Hour), remembers))
+	same(t, []bool{kept("asleep"), kept("gone")}, []bool{true, false})
 }

@@ -28,6 +28,8 @@ export function moment(iso) {
  * @param {string} json
  */
 export function indent(json) {
+  if (json.length > 2 ** 20) return json.slice(0, 2 ** 16) + "\n… (the rest is in the exact bytes)";
+  if (!/^\s*[{[]/.test(json)) return json; // a form, or other text
   let depth = 0;
   const line = () => "\n" + "  ".repeat(Math.min(Math.max(depth, 0), 20));
   return json.replace(/"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {

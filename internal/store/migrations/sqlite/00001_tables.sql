@@ -71,3 +71,13 @@ CREATE INDEX perch_lookups_age ON perch_lookups (received_at);
 -- By this, the nodes of a task queue know that they share a store.
 CREATE TABLE perch_identity (id text NOT NULL);
 INSERT INTO perch_identity VALUES (lower(hex(randomblob(6))));
+
+-- Bodies that are too large for workflow history.
+CREATE TABLE perch_bodies (
+    workflow_id text        NOT NULL,
+    digest      text        NOT NULL,
+    checked_at  text        NOT NULL,
+    body        blob        NOT NULL,
+    PRIMARY KEY (workflow_id, digest)
+);
+CREATE INDEX perch_bodies_age ON perch_bodies (checked_at);
