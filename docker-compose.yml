@@ -108,7 +108,12 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_NAMESPACE: perch
-    command: [sh, -c, "temporal operator namespace describe || temporal operator namespace create --retention 30d"]
+    command:
+      - sh
+      - -c
+      - |
+        temporal operator namespace describe --namespace $$TEMPORAL_NAMESPACE ||
+          temporal operator namespace create --namespace $$TEMPORAL_NAMESPACE --retention 30d
     depends_on:
       temporal: {condition: service_healthy}
 

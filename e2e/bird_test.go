@@ -238,6 +238,7 @@ func TestTheWatchdogReplaysOnceAndReportsAPause(t *testing.T) {
 	t.Parallel()
 	p, fake, app := withBird(t, "secrets: file:bird.secret, watch_every: 1s, auto_replay: true")
 	fake.Add(p.URL+"/webhooks/bird", rig.Secret, "email.bounced")
+	p.Args = []string{"--store", "none"} // as the second worker has
 	p.Start()
 	p.AwaitLog("the endpoint at Bird is active", 1)
 	p.Stop()

@@ -51,7 +51,7 @@ func TestFloodsKeepMemoryBoundedAndGoodRequestsAnswered(t *testing.T) {
 			})
 		}
 	}
-	p.AwaitLog("too many large requests", 1)
+	p.AwaitLog("similar_not_logged", 1) // the floods have run for ten seconds
 	deliveries, firstTry := texts(50), 0
 	for i, d := range deliveries {
 		if p.Post(d) == 204 {

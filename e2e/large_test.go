@@ -52,7 +52,7 @@ handlers:
 	t.Logf("at most %.0f MB", peak)
 	equal(t, "memory stayed under 1.5 GB", peak < 1500, true)
 	for i := range pushes {
-		digest, _ := received.Load(fmt.Sprintf("github:%d/main", i))
+		digest, _ := received.Load(fmt.Sprintf("%d/main", i))
 		equal(t, "the digest of what the app got", digest, any(fmt.Sprintf("%x", sha256.Sum256([]byte(body)))))
 	}
 

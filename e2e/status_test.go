@@ -133,8 +133,13 @@ func TestAStoreThatIsDownOnlyDelays(t *testing.T) {
 	p := rig.Serve(t, withApp+`  h: {on: "*", steps: [{id: post, http: {to: app, json: "${{ resource.status }}"}}]}`, "APP_URL="+app.URL, "PERCH_STORE="+store.URL)
 	for i, d := range story("sms", `{"sms_id":"sms_1"}`, "sms.sent", "sms.delivered") {
 		p.Send(d.ID, d.Body)
-		contains(t, p.AwaitDetail(d.ID, func(d admin.Detail) bool { return d.Note != "" }).Note, "delayed: store:")
-		p.AwaitCount(plan.Retrying, 1)
+		if i == 0 { // it takes no work before it has seen which store it has
+			p.AwaitLog("the store is not available", 1)
+			p.AwaitCount(plan.Running, 1)
+		} else {
+			contains(t, p.AwaitDetail(d.ID, func(d admin.Detail) bool { return d.Note != "" }).Note, "delayed: store:")
+			p.AwaitCount(plan.Retrying, 1)
+		}
 		store.Start()
 		p.Await(d.ID, plan.Done)
 		equal(t, "the status seen", app.Calls("")[i].Body, []string{`"sent"`, `"delivered"`}[i])

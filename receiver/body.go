@@ -24,6 +24,8 @@ const (
 	roomForBodies = 64 << 20
 	// roomPatience leaves time to store the event before a sender gives up.
 	roomPatience = 5 * time.Second
+	// maxQueued bounds those that wait for room, which cannot tell if their client has left.
+	maxQueued = 256
 )
 
 var errNoRoom = errors.New("too many large requests are in flight")
@@ -92,7 +94,8 @@ func inflate(zipped []byte, limit int64) ([]byte, error) {
 func (r *Receiver) makeRoom(ctx context.Context, size int64) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, roomPatience)
 	defer cancel()
-	if size = min(size, roomForBodies); r.room.Acquire(ctx, size) != nil {
+	defer r.queued.Add(-1)
+	if size = min(size, roomForBodies); r.queued.Add(1) > maxQueued || r.room.Acquire(ctx, size) != nil {
 		return func() {}, errNoRoom
 	}
 	return func() { r.room.Release(size) }, nil

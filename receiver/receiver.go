@@ -69,6 +69,7 @@ type Receiver struct {
 	router   *echo.Echo
 	tokens   tokens
 	room     *semaphore.Weighted // bytes of large bodies
+	queued   atomic.Int32        // for room
 }
 
 // New returns a receiver, or an error if the sources could confuse their events.
