@@ -3,11 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/internal/admin"
+	"github.com/perch/perch/internal/text"
 )
 
 func exportCommand() *cobra.Command {
@@ -36,22 +41,36 @@ left out. Sent to the Perch that it came from, an export is all duplicates.`,
 					return err
 				}
 			}
-			for _, id := range ids {
-				record, err := c.Export(cmd.Context(), id)
-				if err == nil {
-					err = printJSON(record)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
+			return export(cmd.Context(), c, ids)
 		},
 	}
 	filterFlags(cmd, &filter)
 	handlerFilterFlag(cmd, &filter)
 	to.addTo(cmd)
 	return cmd
+}
+
+// export passes over an event that is gone, or whose key is.
+func export(ctx context.Context, c *admin.Client, ids []string) error {
+	missed := 0
+	for _, id := range ids {
+		record, err := c.Export(ctx, id)
+		if refusal, ok := errors.AsType[*admin.Error](err); ok && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusConflict) {
+			missed++
+			fmt.Fprintln(os.Stderr, text.Clean(id+": "+refusal.Message, 1000))
+			continue
+		}
+		if err == nil {
+			err = printJSON(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if missed > 0 {
+		return fmt.Errorf("left out: %d of %s", missed, count(len(ids), "event"))
+	}
+	return nil
 }
 
 func oldestFirst(ctx context.Context, c *admin.Client, filter admin.Filter) (ids []string, err error) {

@@ -43,10 +43,10 @@ func (n *node) charter() charter.Charter {
 
 // agreeOnKeys comes before this node writes anything to Temporal. An event may
 // be parked for one retention period, and then kept for another.
-func (n *node) agreeOnKeys(ctx context.Context) error {
+func (n *node) agreeOnKeys(ctx context.Context, keptByTemporal time.Duration) error {
 	err := n.charter().Forget(ctx, n.forget)
 	if err == nil {
-		err = n.charter().UseKeys(ctx, n.keys, 2*n.retention)
+		err = n.charter().UseKeys(ctx, n.keys, n.retention+max(n.retention, keptByTemporal))
 	}
 	return unlessFinal(err)
 }

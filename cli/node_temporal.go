@@ -114,21 +114,23 @@ func (n *node) prepare(ctx context.Context) error {
 }
 
 func (n *node) prepareTemporal(ctx context.Context) error {
-	if err := n.checkNamespace(ctx); err != nil {
+	kept, err := n.checkNamespace(ctx)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	err := workflows.RegisterSearchAttributes(ctx, n.client, n.namespace)
+	err = workflows.RegisterSearchAttributes(ctx, n.client, n.namespace)
 	if _, unavailable := errors.AsType[*serviceerror.Unavailable](err); unavailable || err != nil && ctx.Err() != nil {
 		return unreachableError{err}
 	} else if err != nil {
 		return err
 	}
-	return n.agreeOnKeys(ctx)
+	return n.agreeOnKeys(ctx, kept)
 }
 
-func (n *node) checkNamespace(ctx context.Context) error {
+// checkNamespace gives its retention.
+func (n *node) checkNamespace(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	described, err := n.client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: n.namespace})
@@ -136,16 +138,17 @@ func (n *node) checkNamespace(ctx context.Context) error {
 	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
 	switch {
 	case missing:
-		return fmt.Errorf("there is no namespace %[1]q in Temporal; create it with: temporal operator namespace create --namespace %[1]s --retention 30d", n.namespace)
+		return 0, fmt.Errorf("there is no namespace %[1]q in Temporal; create it with: temporal operator namespace create --namespace %[1]s --retention 30d", n.namespace)
 	case denied:
-		return fmt.Errorf("access to Temporal's namespace %q was refused; check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY: %w", n.namespace, err)
+		return 0, fmt.Errorf("access to Temporal's namespace %q was refused; check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY: %w", n.namespace, err)
 	case err != nil:
-		return unreachableError{err}
+		return 0, unreachableError{err}
 	}
-	if kept := described.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration(); kept < safeRetention {
+	kept := described.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration()
+	if kept < safeRetention {
 		n.log.Warn("the namespace's retention is under 7 days: a duplicate that comes after it is handled again", "retention", text.Duration(kept))
 	}
-	return nil
+	return kept, nil
 }
 
 var errNotConnected = errors.New("not yet connected to Temporal")

@@ -38,7 +38,7 @@ func sendCommand() *cobra.Command {
 		Long: `Send posts a built-in sample of each event type, or each event in a file of JSON
 or JSON Lines ("-" is standard input), signed as the source's sender does it. The
 samples of one command are about the same message, and happened in the order given.
-Exported events keep their ids and sources.
+Exported events keep their ids and sources. Nothing is sent unless all can be signed.
 
 It signs with --secret, or else the config's secret, or else the development secret
 in the data folder. For Bird, PERCH_SECRET stands for the flag. It fails if any
@@ -131,6 +131,9 @@ func (f *sendFlags) deliveries(args []string) (all []event.Event, err error) {
 	f.senders = map[string]*sender{}
 	events, err := drafter{source: f.senderFor, id: f.id, eventType: f.eventType}.drafts(args)
 	for _, ev := range events {
+		if err := f.senders[ev.Source].rehearse(ev, ev.Source != "" && f.id == ""); err != nil {
+			return nil, err
+		}
 		all = append(all, slices.Repeat([]event.Event{ev}, f.repeat)...)
 	}
 	if f.shuffle {

@@ -48,6 +48,21 @@ func newSender(url string, source *config.Source, secret string) (*sender, error
 	}}, nil
 }
 
+// rehearse finds what would stop an event from being sent, or from keeping its id.
+func (s *sender) rehearse(ev event.Event, keepsID bool) error {
+	signed, err := s.signer.Sign(ev, time.Now())
+	if err != nil {
+		return fmt.Errorf("cannot sign for the source %s: %w", s.source.Name, err)
+	}
+	if !keepsID {
+		return nil
+	}
+	if opened, _ := s.signer.(scheme.Scheme).Open(signed); len(opened.Events) > 0 && opened.Events[0].ID != ev.ID {
+		return fmt.Errorf("the event %q would reach the source %s with another id, and so be no duplicate; to send it as a new event, give --id", ev.ID, s.source.Name)
+	}
+	return nil
+}
+
 func (s *sender) post(ctx context.Context, ev event.Event) (answer, error) {
 	signed, err := s.signer.Sign(ev, time.Now())
 	if err != nil {

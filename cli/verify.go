@@ -38,7 +38,11 @@ again or given a newline, a wrong clock, and missing or mixed headers.`,
 			for _, secret := range source.Secrets {
 				secrets = append(secrets, secret.Reveal())
 			}
+			request.Inflate()
 			verdict, err := capture.Diagnose(request, source.SchemeWith, secrets, arrived)
+			if request.Compressed != nil && !source.Gzip {
+				verdict = capture.Verdict{Cause: "content_encoding", Detail: "the body is compressed, and the source lacks `gzip: true`"}
+			}
 			if err == nil && asJSON {
 				err = printJSON(verdict)
 			} else if err == nil {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -12,10 +13,13 @@ import (
 
 	"github.com/chromedp/chromedp"
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/admin"
+	"github.com/perch/perch/internal/charter"
 	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/seal"
 	"github.com/perch/perch/internal/testenv"
 	"github.com/perch/perch/internal/testenv/rig"
 )
@@ -143,4 +147,66 @@ func TestKeysRotateAndAWrongOneLosesNothing(t *testing.T) {
 	p.Start()
 	fails(t, p, 1, "which this Perch was not given", "events", "show", "em_1", "--body")
 	contains(t, p.Run("events", "show", "em_2", "--body"), private)
+}
+
+func TestALostKeyTakesOnlyItsEventsWithIt(t *testing.T) {
+	t.Parallel()
+	p, _, app := withBird(t, "secrets: file:bird.secret")
+	p.Args = []string{"--encryption-key", keyA}
+	p.Start()
+	p.Send("old", about("email.bounced", "em_1"))
+	p.Await("old", plan.Done)
+	p.Run("pause", "app")
+	watchdog := func() string {
+		described, _ := dial(t, p.Temporal).DescribeWorkflowExecution(t.Context(), plan.WatchdogID("perch", "bird"), "")
+		return described.GetWorkflowExecutionInfo().GetFirstRunId()
+	}
+	await := func(other string) (run string) {
+		testenv.Eventually(t, func() error {
+			if run = watchdog(); run == other {
+				return errors.New("the watchdog has not started")
+			}
+			return nil
+		})
+		return run
+	}
+	unreadable := await("")
+	p.Stop()
+
+	_, lost, _ := strings.Cut(p.Try("serve", "--encryption-key", keyB).Stderr, "--forget ")
+	p.Args = []string{"--encryption-key", keyB, "--forget", strings.TrimSpace(lost)}
+	p.Start()
+	await(unreadable)
+	p.Send("new", about("email.bounced", "em_2"))
+	p.Run("resume", "app")
+	p.Await("new", plan.Done)
+	equal(t, "calls", len(app.Calls("")), 2)
+
+	export := p.Try("events", "export")
+	equal(t, "the export's exit code", export.Code, 1)
+	contains(t, export.Stderr, "old: ", "which this Perch was not given", "left out: 1 of 2 events")
+	contains(t, export.Stdout, `"id":"new"`)
+}
+
+func TestARunningWorkflowNeedsItsKeyHoweverOld(t *testing.T) {
+	t.Parallel()
+	p, _ := forwarding(t, nil)
+	c := dial(t, p.Temporal)
+	terms := charter.Charter{Client: c, Namespace: "default", TaskQueue: "other"}
+	use := func(written ...string) error {
+		keys, _ := seal.New(written...)
+		return terms.UseKeys(t.Context(), keys, 0)
+	}
+	equal(t, "taking up a key", use(keyA), nil)
+	_, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: "asleep", TaskQueue: terms.TaskQueue}, "w")
+	equal(t, "starting", err, nil)
+	equal(t, "rotating", use(keyB, keyA), nil)
+	testenv.Eventually(t, func() error {
+		if err := use(keyB); !seal.IsMissingKey(err) {
+			return fmt.Errorf("dropping the old key gave %w", err)
+		}
+		return nil
+	})
+	equal(t, "ending", c.TerminateWorkflow(t.Context(), "asleep", "", ""), nil)
+	testenv.Eventually(t, func() error { return use(keyB) })
 }

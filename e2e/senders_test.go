@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -177,5 +179,45 @@ func TestBatchesAndTokensOutlastARestart(t *testing.T) {
 	equal(t, "events that reached the app", len(keys), 201)
 	for id := range keys {
 		equal(t, "keys of "+id, len(keys[id]), 1)
+	}
+}
+
+func TestSendPostsNothingOfAnExportThatWouldNotArriveAsItWas(t *testing.T) {
+	t.Parallel()
+	secrets, app := freshSecrets("stripe", "twilio"), rig.NewApp(t, nil)
+	secrets["standard"] = "whpk_" + keyC
+	p := serveSenders(t, app, secrets, `  all: {on: "*", steps: [{id: post, http: {to: app}}]}`)
+	p.Env = append(p.Env, "PERCH_SECRET=")
+	p.Run("send", "message.sent", "--source", "twilio")
+	p.AwaitCount(plan.Done, 1)
+	exported := p.Run("events", "export")
+	p.Write("export.jsonl", exported)
+	p.Run("send", "export.jsonl")
+
+	const first = `{"perch_export":1,"id":"evt_1","source":"stripe","body":"{\"id\":\"evt_1\",\"type\":\"t\"}"}` + "\n"
+	for second, words := range map[string]string{
+		`{"perch_export":1,"id":"a","source":"standard","body":"{}"}`: "cannot sign for the source standard",
+		strings.Replace(exported, `"id":"`, `"id":"with-a-query`, 1):  "would reach the source twilio with another id",
+	} {
+		p.Write("export.jsonl", first+second)
+		fails(t, p, 2, words, "send", "export.jsonl")
+	}
+	equal(t, "events", len(rig.JSON[admin.Event](p, "events", "list")), 1)
+}
+
+func TestVerifyInflatesAsTheReceiverDoes(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t)
+	p.Write("perch.yaml", "sources: {yes_gzip: {scheme: github, secrets: env:PERCH_SECRET, gzip: true}, no_gzip: {scheme: github, secrets: env:PERCH_SECRET}}")
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, _ = w.Write([]byte("{}"))
+	_ = w.Close()
+	for _, signed := range []string{"{}", zipped.String()} {
+		var saved strings.Builder
+		_ = signAs(t, "github", rig.Secret, event.Event{ID: "1", Type: "push", Body: []byte(signed)}).Header.Write(&saved)
+		p.Write("request.http", saved.String()+"Content-Encoding: gzip\r\n\r\n"+zipped.String())
+		contains(t, p.Run("verify", "request.http", "--source", "yes_gzip"), "the signature is valid")
+		fails(t, p, 1, "content_encoding", "verify", "request.http", "--source", "no_gzip")
 	}
 }

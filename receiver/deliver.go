@@ -30,7 +30,7 @@ func (r *Receiver) deliver(ctx context.Context, source Source, delivery scheme.D
 	// would sit idle until the first task timed out.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	if token := delivery.Token; token != nil && !r.tokens.claim(ctx, source.Name, *token) {
+	if token := delivery.Token; token != nil && !r.tokens.claim(ctx, *token) {
 		return errTokenReused
 	}
 	start := func(ev event.Event) error {

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"github.com/labstack/echo/v4"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/scheme"
@@ -68,8 +67,7 @@ type Receiver struct {
 	refusals *refusalLog
 	router   *echo.Echo
 	tokens   tokens
-	room     *semaphore.Weighted // bytes of large bodies
-	queued   atomic.Int32        // for room
+	room     *room
 }
 
 // New returns a receiver, or an error if the sources could confuse their events.
@@ -84,7 +82,7 @@ func New(opts Options) (*Receiver, error) {
 		opts.Observe = func(Outcome) {}
 	}
 	r := &Receiver{starter: opts.Starter, observe: opts.Observe, log: opts.Logger, refusals: newRefusalLog(opts.Logger), router: echo.New()}
-	r.room, r.tokens = semaphore.NewWeighted(roomForBodies), newTokens(opts.Claims)
+	r.room, r.tokens = newRoom(), newTokens(opts.Claims)
 	r.Mount(r.router)
 	return r, r.SetSources(opts.Sources)
 }
@@ -148,8 +146,9 @@ func (r *Receiver) handle(c echo.Context) error {
 }
 
 func (r *Receiver) receive(c echo.Context, source Source) (*scheme.Reply, error) {
-	request, release, err := r.read(c, source)
-	defer release()
+	held := share{room: r.room}
+	defer held.release()
+	request, err := read(c, source, &held)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -42,6 +43,7 @@ type endpoint struct {
 	*ledger
 	scheme   scheme.Imitator
 	receiver *receiver.Receiver
+	source   string
 }
 
 func newEndpoint(t *testing.T, name string, source receiver.Source) endpoint {
@@ -53,7 +55,7 @@ func newEndpoint(t *testing.T, name string, source receiver.Source) endpoint {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return endpoint{l, source.Scheme.(scheme.Imitator), r}
+	return endpoint{l, source.Scheme.(scheme.Imitator), r, source.Name}
 }
 
 func (e endpoint) sign(body []byte) scheme.Request {
@@ -63,7 +65,7 @@ func (e endpoint) sign(body []byte) scheme.Request {
 
 func (e endpoint) answers(t *testing.T, header http.Header, body []byte, want int) {
 	t.Helper()
-	req, answer := httptest.NewRequest(http.MethodPost, "/webhooks/s", bytes.NewReader(body)), httptest.NewRecorder()
+	req, answer := httptest.NewRequest(http.MethodPost, "/webhooks/"+e.source, bytes.NewReader(body)), httptest.NewRecorder()
 	req.Header = header
 	if e.receiver.ServeHTTP(answer, req); answer.Code != want {
 		t.Errorf("answered %d %q, not %d", answer.Code, answer.Body, want)
@@ -93,7 +95,12 @@ func TestMailgunsSignatureIsGoodForOneEvent(t *testing.T) {
 		e.answers(t, genuine.Header, genuine.Body, 200)
 		e.answers(t, genuine.Header, bytes.Replace(genuine.Body, []byte(`"id":"a","event":"delivered"`), []byte(edit), 1), want)
 	}
-	if len(e.started) != 1 {
+	again := receiver.Source{Name: "again", IDPrefix: "again:", Scheme: e.scheme.(scheme.Scheme)}
+	if err := e.receiver.SetSources([]receiver.Source{again}); err != nil {
+		t.Fatal(err)
+	}
+	e.source = again.Name
+	if e.answers(t, genuine.Header, bytes.Replace(genuine.Body, []byte(`"a"`), []byte(`"b"`), 1), 401); len(e.started) != 1 {
 		t.Errorf("started %v", e.started)
 	}
 }
@@ -127,4 +134,24 @@ func TestGzip(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStalledUploadsKeepNobodyOut(t *testing.T) {
+	const most = 25 << 20
+	e := newEndpoint(t, "standard", receiver.Source{MaxBody: most})
+	for range 10 {
+		body, client := io.Pipe()
+		defer client.Close()
+		req := httptest.NewRequest(http.MethodPost, "/webhooks/s", body)
+		req.ContentLength = most
+		go e.receiver.ServeHTTP(httptest.NewRecorder(), req)
+		_, _ = client.Write(make([]byte, 100_000))
+	}
+	// Together these need more than all the room there is.
+	large := e.sign([]byte(typed + strings.Repeat(" ", 10<<20)))
+	var sending sync.WaitGroup
+	for range 8 {
+		sending.Go(func() { e.answers(t, large.Header, large.Body, 204) })
+	}
+	sending.Wait()
 }

@@ -39,10 +39,10 @@ func newTokens(shared Claims) tokens {
 	return tokens{recent, shared}
 }
 
-// claim goes by memory alone while the store is down, rather than turn a sender away.
-func (t tokens) claim(ctx context.Context, source string, token scheme.Token) bool {
-	key := source + " " + token.Value
-	if holder, seen, _ := t.recent.PeekOrAdd(key, token.For); seen && holder != token.For {
+// claim knows no sources, since several may share a key. It goes by memory alone
+// while the store is down, rather than turn a sender away.
+func (t tokens) claim(ctx context.Context, token scheme.Token) bool {
+	if holder, seen, _ := t.recent.PeekOrAdd(token.Value, token.For); seen && holder != token.For {
 		return false
 	}
 	if t.shared == nil {
@@ -50,9 +50,9 @@ func (t tokens) claim(ctx context.Context, source string, token scheme.Token) bo
 	}
 	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
 	defer cancel()
-	holder, err := t.shared.Claim(ctx, "(token) "+source, token.Value, token.For)
+	holder, err := t.shared.Claim(ctx, "(token)", token.Value, token.For)
 	if err == nil {
-		t.recent.Add(key, holder)
+		t.recent.Add(token.Value, holder)
 	}
 	return err != nil || holder == token.For
 }

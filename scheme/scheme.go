@@ -47,7 +47,7 @@ type Reply struct {
 }
 
 // Token is a signed value that is good for one event only. The receiver refuses
-// it if it has come For another.
+// it if it has come For another, at any source.
 type Token struct{ Value, For string }
 
 // Refusal says why a request was turned away.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -35,18 +36,18 @@ func (w *Worker) FollowPauses(ctx context.Context) error {
 }
 
 // readPauses gives as many answers as it could get.
-func (w *Worker) readPauses(ctx context.Context, cfg *config.Config) (map[string]bool, error) {
+func (w *Worker) readPauses(ctx context.Context, cfg *config.Config) (paused map[string]bool, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, pausePoll)
 	defer cancel()
-	paused := map[string]bool{}
+	paused = map[string]bool{}
 	for name := range cfg.Destinations {
-		history, err := pause.Read(ctx, w.client, w.queueOf(name))
-		if err != nil {
-			return paused, err
+		if history, err := pause.Read(ctx, w.client, w.queueOf(name)); err != nil {
+			failure = cmp.Or(failure, err)
+		} else {
+			paused[name] = !history.Since().IsZero()
 		}
-		paused[name] = !history.Since().IsZero()
 	}
-	return paused, nil
+	return paused, failure
 }
 
 func (w *Worker) keepFollowingPauses(ctx context.Context) {

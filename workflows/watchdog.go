@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/seal"
 )
 
 // roundsPerRun keeps a watchdog's history short.
@@ -19,15 +20,29 @@ const roundsPerRun = 100
 // Watch has a source's endpoint at Bird inspected now, and from then on for as
 // long as the source has an API key. Any number of nodes may call it.
 func (s Starter) Watch(ctx context.Context, source string) error {
+	id := plan.WatchdogID(s.TaskQueue, source)
+	if s.isUnreadable(ctx, id) {
+		_ = s.Client.TerminateWorkflow(ctx, id, "", "its key is gone") // another node may have come first
+	}
 	options := client.StartWorkflowOptions{
 		TaskQueue: s.TaskQueue, StaticSummary: literal("watchdog of " + source),
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}
-	_, err := s.Client.SignalWithStartWorkflow(ctx, plan.WatchdogID(s.TaskQueue, source), plan.SignalWake, nil, options, plan.WorkflowWatchdog, plan.EndpointHealth{Source: source})
+	_, err := s.Client.SignalWithStartWorkflow(ctx, id, plan.SignalWake, nil, options, plan.WorkflowWatchdog, plan.EndpointHealth{Source: source})
 	if err != nil {
 		return fmt.Errorf("starting the watchdog of %s: %w", source, err)
 	}
 	return nil
+}
+
+// isUnreadable reports a run that no worker can go on with, for want of its key.
+func (s Starter) isUnreadable(ctx context.Context, id string) bool {
+	for history := s.Client.GetWorkflowHistory(ctx, id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
+		if _, err := history.Next(); err != nil {
+			return seal.IsMissingKey(err)
+		}
+	}
+	return false
 }
 
 // watchdog carries what each inspection learns to the next.

@@ -116,6 +116,8 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	case ours:
 	case absent:
 		e = &Error{http.StatusNotFound, "there is no event " + r.PathValue("id")}
+	case seal.IsMissingKey(err):
+		e = &Error{http.StatusConflict, err.Error()}
 	case invalid:
 		e = &Error{http.StatusBadRequest, err.Error()}
 	default:

@@ -5,6 +5,7 @@ package capture
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"net/http"
@@ -22,6 +23,8 @@ type Request struct {
 	Header http.Header
 	Query  string
 	Body   []byte
+	// Compressed is the body as it came, once it has been inflated.
+	Compressed []byte
 }
 
 var requestLine = regexp.MustCompile(`^[A-Z]+ \S+( HTTP/\S+)?$`)
@@ -57,5 +60,18 @@ func (r *Request) readBody(rest string) {
 	}
 	if length, err := strconv.Atoi(r.Header.Get("Content-Length")); err == nil && length >= 0 && length < len(r.Body) && len(bytes.TrimSpace(r.Body[length:])) == 0 {
 		r.Body = r.Body[:length]
+	}
+}
+
+// Inflate undoes gzip, as a source that takes it does. Many tools save the header
+// with a body that they have inflated already, which is left as it is.
+func (r *Request) Inflate() {
+	from, err := gzip.NewReader(bytes.NewReader(r.Body))
+	if err != nil || !strings.EqualFold(r.Header.Get("Content-Encoding"), "gzip") {
+		return
+	}
+	from.Multistream(false) // an editor may have added a newline
+	if body, err := io.ReadAll(io.LimitReader(from, MaxSize)); err == nil {
+		r.Body, r.Compressed = body, r.Body
 	}
 }

@@ -31,7 +31,7 @@ func Diagnose(r Request, build func(secrets ...string) (scheme.Scheme, error), s
 		if err != nil {
 			return scheme.Delivery{}, err
 		}
-		return s.Open(scheme.Request{Header: r.Header, Query: r.Query, Body: body, Now: at})
+		return s.Open(scheme.Request{Header: r.Header, Query: r.Query, Body: body, Compressed: r.Compressed, Now: at})
 	}
 	fits := func(body []byte, secrets ...string) bool {
 		_, err := open(body, secrets...)

@@ -23,6 +23,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
+	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/seal"
 )
 
@@ -68,17 +69,16 @@ func (t *terms) apply(fact string, at time.Time) {
 	}
 }
 
-// needed lists the keys that have sealed anything since the given time.
-func (t *terms) needed(since time.Time) []string {
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(t.replaced)), func(key string) bool { return t.replaced[key].Before(since) })
-	return slices.DeleteFunc(append(keys, t.writing), func(key string) bool { return key == seal.None })
+// used lists the keys that have sealed anything.
+func (t *terms) used() []string {
+	return slices.DeleteFunc(append(slices.Sorted(maps.Keys(t.replaced)), t.writing), func(key string) bool { return key == seal.None })
 }
 
 // Forget lets go of the stores and keys with these ids, if they are in use.
 func (c Charter) Forget(ctx context.Context, ids []string) error {
 	for _, id := range ids {
 		t, err := c.read(ctx)
-		if err == nil && (t.store == id || slices.Contains(t.needed(time.Time{}), id)) {
+		if err == nil && (t.store == id || slices.Contains(t.used(), id)) {
 			err = c.record(ctx, forget+id)
 		}
 		if err != nil {
@@ -88,21 +88,40 @@ func (c Charter) Forget(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// UseKeys needs every key that has sealed anything within the span, and notes the one that will.
+// UseKeys needs every key that has sealed anything within the span, or that a
+// running workflow may have used. It notes the one that will seal from now on.
 func (c Charter) UseKeys(ctx context.Context, keys *seal.Keys, span time.Duration) error {
 	t, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
-	for _, fingerprint := range t.needed(time.Now().Add(-span)) {
-		if err := keys.Need(fingerprint); err != nil {
-			return LostKey(fingerprint, err)
+	for _, fingerprint := range t.used() {
+		missing := keys.Need(fingerprint)
+		if missing == nil {
+			continue
+		}
+		replaced, inUse := t.replaced[fingerprint], true
+		if fingerprint != t.writing && time.Since(replaced) > span {
+			if inUse, err = c.runningSince(ctx, replaced); err != nil {
+				return err
+			}
+		}
+		if inUse {
+			return LostKey(fingerprint, missing)
 		}
 	}
 	if t.writing == keys.Writing() {
 		return nil
 	}
 	return c.record(ctx, useKey+keys.Writing())
+}
+
+// runningSince reports whether a workflow that began before a time is still running. A pause is never sealed.
+func (c Charter) runningSince(ctx context.Context, before time.Time) (bool, error) {
+	found, err := c.Client.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Namespace: c.Namespace, Query: fmt.Sprintf(
+		"ExecutionStatus = 'Running' AND StartTime < %s AND TaskQueue = %s AND WorkflowType != %s",
+		plan.Quote(before.Format(time.RFC3339Nano)), plan.Quote(c.TaskQueue), plan.Quote(plan.WorkflowPause))})
+	return found.GetCount() > 0, err
 }
 
 // LostKey adds to the error of a missing key how to go on without it.

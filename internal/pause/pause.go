@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/seal"
 )
 
 // maxRemembered is how many pauses each one hands on to the next, in its memo.
@@ -57,7 +58,7 @@ func workflowID(queue string) string { return "perch:pause:" + queue }
 
 // Read gives the pauses of the destination that has this queue.
 func Read(ctx context.Context, c client.Client, queue string) (h History, err error) {
-	described, err := c.DescribeWorkflowExecution(ctx, workflowID(queue), "")
+	described, err := c.DescribeWorkflowExecution(seal.InTheClear(ctx), workflowID(queue), "")
 	if _, never := errors.AsType[*serviceerror.NotFound](err); never || err != nil {
 		return nil, ignoreNotFound(err)
 	}
@@ -80,7 +81,7 @@ func Set(ctx context.Context, c client.Client, taskQueue, destination string, pa
 	if err != nil || !earlier.Since().IsZero() {
 		return err
 	}
-	_, err = c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+	_, err = c.ExecuteWorkflow(seal.InTheClear(ctx), client.StartWorkflowOptions{
 		ID: workflowID(queue), TaskQueue: taskQueue, Memo: map[string]any{"earlier": earlier[max(len(earlier)-maxRemembered, 0):]},
 	}, plan.WorkflowPause)
 	return err

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/chacha20poly1305"
 
@@ -97,8 +98,13 @@ func (k *Keys) find(fingerprint string) (*key, error) {
 	if i := slices.IndexFunc(k.held(), func(held *key) bool { return held.fingerprint == fingerprint }); i >= 0 {
 		return k.all[i], nil
 	}
-	return nil, fmt.Errorf("data is encrypted with the key %s, which this Perch was not given; add it to PERCH_ENCRYPTION_KEY", text.Clean(fingerprint, 20))
+	return nil, fmt.Errorf("data is encrypted with the key %s, %s", text.Clean(fingerprint, 20), notGiven)
 }
+
+const notGiven = "which this Perch was not given; add it to PERCH_ENCRYPTION_KEY"
+
+// IsMissingKey goes by the error's words, which are all that Temporal's client keeps of it.
+func IsMissingKey(err error) bool { return err != nil && strings.Contains(err.Error(), notGiven) }
 
 // Need fails unless the key with this fingerprint is held.
 func (k *Keys) Need(fingerprint string) error {

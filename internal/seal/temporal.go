@@ -53,10 +53,21 @@ func isSealed(payload *commonpb.Payload) bool {
 	return string(payload.GetMetadata()[converter.MetadataEncoding]) == encoding
 }
 
+type inTheClear struct{}
+
+// InTheClear exempts calls from [Keys.Intercept]. It is for what holds nothing
+// personal, and must stay readable when a key has gone.
+func InTheClear(ctx context.Context) context.Context {
+	return context.WithValue(ctx, inTheClear{}, true)
+}
+
 // Intercept applies the codec to each call that a Temporal client makes, and to
 // the messages of failures too. In a data converter, a missing key would fail the
 // workflow. Here the task never reaches the worker, and waits for one that has the key.
 func (k *Keys) Intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	if ctx.Value(inTheClear{}) != nil {
+		return invoke(ctx, method, request, reply, conn, opts...)
+	}
 	if k.Sealing() {
 		sealed := proto.Clone(request.(proto.Message)) // the SDK may send the original again
 		if err := k.sealMessage(ctx, sealed); err != nil {

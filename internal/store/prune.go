@@ -13,6 +13,8 @@ const (
 	// pruneBatch keeps each delete short, so that recording never waits long.
 	pruneBatch    = 500
 	pruneInterval = 10 * time.Minute
+	// leastClaim outlasts a token from Mailgun, whatever the retention.
+	leastClaim = 24 * time.Hour
 )
 
 // KeepPruned prunes rows older than retention until ctx ends.
@@ -31,7 +33,7 @@ func (s *Store) KeepPruned(ctx context.Context, retention time.Duration, remembe
 }
 
 // Prune deletes events received, resources last changed, values claimed and
-// waits ended before the cutoff.
+// waits ended before the cutoff. It spares the last day's claims.
 func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	for _, table := range []struct{ name, key, age string }{
 		{"perch_timeline", "resource, source, type, event_id", "received_at"},
@@ -41,15 +43,19 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 		{"perch_waits", "resource, source, workflow_id, step", "deadline"},
 		{"perch_spools", "name", "reported_at"},
 	} {
+		before := cutoff
+		if spared := time.Now().Add(-leastClaim); table.name == "perch_once" && spared.Before(cutoff) {
+			before = spared
+		}
 		// The age is tested twice, in case the row changes in between.
 		query := fmt.Sprintf(`DELETE FROM %[1]s WHERE %[3]s < $1 AND (%[2]s) IN (SELECT %[2]s FROM %[1]s WHERE %[3]s < $1 LIMIT %[4]d)`,
 			table.name, table.key, table.age, pruneBatch)
 		for deleted := int64(pruneBatch); deleted == pruneBatch; {
 			var err error
 			if table.name == "perch_resources" {
-				deleted, err = s.pruneResources(ctx, query, cutoff)
+				deleted, err = s.pruneResources(ctx, query, before)
 			} else {
-				deleted, err = s.exec(ctx, query, stamp(cutoff))
+				deleted, err = s.exec(ctx, query, stamp(before))
 			}
 			if err != nil {
 				return err

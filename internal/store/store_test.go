@@ -197,11 +197,15 @@ func pruning(t *testing.T, s *Store) {
 	ok(t, err)
 	same(t, len(kept), pruneBatch+1)
 
+	_, err = s.exec(t.Context(), `UPDATE perch_once SET claimed_at = $1`, stamp(time.Now().Add(-leastClaim)))
+	ok(t, err)
+	_, err = s.Claim(t.Context(), "h", "of today", "e")
+	ok(t, err)
 	ok(t, s.Prune(t.Context(), slices.MaxFunc([]time.Time{noon, time.Now()}, time.Time.Compare).Add(time.Hour)))
-	for _, table := range []string{"perch_timeline", "perch_resources", "perch_once", "perch_waits"} {
+	for table, want := range map[string]int{"perch_timeline": 0, "perch_resources": 0, "perch_once": 1, "perch_waits": 0} {
 		var rows int
 		ok(t, s.read.QueryRow(`SELECT count(*) FROM `+table).Scan(&rows))
-		same(t, rows, 0)
+		same(t, rows, want)
 	}
 	same(t, record(t, s, about(source, "r", "sms.delivered", 0)).Version > before.Version, true)
 }
