@@ -22,6 +22,7 @@ func BenchmarkStore(b *testing.B) {
 		path := filepath.Join(b.TempDir(), "store.db")
 		db := sqlite.Open(path, 1, "cache_size(-200000)")
 		defer db.Close()
+		db.SetMaxIdleConns(0) // a process has one pool of pages, of which an idle filler would keep all
 		measureStore(b, "sqlite:"+path, db)
 	})
 	b.Run("postgres", func(b *testing.B) {
@@ -52,6 +53,11 @@ func fill(b *testing.B, db *sql.DB, from, to int) {
 		}
 	}
 	time.Sleep(15 * time.Second) // for the disk to settle
+	// Both sizes are measured from the system's file cache, not one of them from the disk.
+	if _, err := db.Exec(`SELECT count(*) FROM perch_resources AS a JOIN perch_resources AS b ON b.parent = a.parent AND b.source = a.source
+		JOIN perch_resources AS c ON c.resource = b.resource AND c.source = b.source WHERE c.version > 0`); err != nil {
+		b.Fatal(err)
+	}
 }
 
 var emailTypes = []string{"email.accepted", "email.processed", "email.delivered", "email.opened"}
