@@ -121,7 +121,9 @@ func (n *node) prepareTemporal(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	err = workflows.RegisterSearchAttributes(ctx, n.client, n.namespace)
-	if _, unavailable := errors.AsType[*serviceerror.Unavailable](err); unavailable || err != nil && ctx.Err() != nil {
+	_, unavailable := errors.AsType[*serviceerror.Unavailable](err)
+	_, tooNew := errors.AsType[*serviceerror.NamespaceNotFound](err) // it exists, but has not reached the server's cache
+	if unavailable || tooNew || err != nil && ctx.Err() != nil {
 		return unreachableError{err}
 	} else if err != nil {
 		return err

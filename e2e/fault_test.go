@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
 	"sync"
 	"testing"
 
@@ -90,4 +91,23 @@ func TestTemporalGoesAwayAndComesBack(t *testing.T) {
 		temporal.Kill()
 	}
 	equal(t, "calls", len(app.Calls("")), 2)
+}
+
+func TestStartsOnANamespaceThatWasJustCreated(t *testing.T) {
+	t.Parallel()
+	temporal := testenv.Temporal(t)
+	inNamespace := func(args ...string) error {
+		return exec.Command(testenv.Program(t, "temporal"), append(args, "--address", temporal.Address, "--namespace", "new")...).Run()
+	}
+	app := rig.NewApp(t, nil)
+	p := rig.New(t, "--temporal", temporal.Address, "--forward", app.URL)
+	p.Env = append(p.Env, "TEMPORAL_NAMESPACE=new")
+	fails(t, p, 1, "temporal operator namespace create", "serve", "--temporal", temporal.Address)
+
+	// Once asked, the server remembers for a while that there is no such namespace.
+	equal(t, "a query fails", inNamespace("workflow", "count") != nil, true)
+	equal(t, "creating it", inNamespace("operator", "namespace", "create"), nil)
+	p.Start()
+	p.Stream(t.Context(), 1, []rig.Delivery{{ID: "msg_1", Body: `{"type":"t"}`}})
+	p.Await("msg_1", plan.Done)
 }
