@@ -55,7 +55,7 @@ never any other file. The config and the encryption keys are not in it.`,
 func checkReplaceable(path string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
-		return nil //nolint:nilerr // writing will tell
+		return nil // writing will tell
 	}
 	if info.Mode().IsRegular() {
 		f, err := os.Open(path)

@@ -31,7 +31,7 @@ const (
 
 	// HeaderSize is how much of some bytes [KeyOf] needs.
 	HeaderSize = len(sealed) + 8
-	// None, in first place, stands for writing in the clear.
+	// None stands, in first place, for writing in the clear.
 	None = "none"
 )
 
