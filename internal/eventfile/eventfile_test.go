@@ -31,7 +31,10 @@ func TestBodiesKeepTheirBytesWhateverLiesBetween(t *testing.T) {
 }
 
 func TestABadFileGivesNoEventAndItsLine(t *testing.T) {
-	for source, want := range map[string]string{"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", "\n": "f holds no event", `{"perch_export":2}`: "f:1: "} {
+	for source, want := range map[string]string{
+		"{}\r\n\r\n{oops}\r\n": "f:3: ", "{}\n{": "f:2: ", "\n": "f holds no event",
+		`{"perch_export":2}`: "f:1: ", `{"perch_export":"1"}`: "f:1: ", `{"perch_export":null}`: "f:1: ",
+	} {
 		if bodies, err := parse("f", source); bodies != nil || err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: %v, %v", source, bodies, err)
 		}

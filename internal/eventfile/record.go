@@ -37,10 +37,17 @@ func RecordOf(ev event.Event) Record {
 
 // eventOf reads an exported record, and takes any other value for a body.
 func eventOf(value []byte) (event.Event, error) {
+	var marked struct {
+		Format json.RawMessage `json:"perch_export"`
+	}
+	_ = json.Unmarshal(value, &marked) // a body need not be an object
+	if marked.Format == nil {
+		return event.Event{Body: value}, nil
+	}
 	var r Record
 	switch err := json.Unmarshal(value, &r); {
-	case r.Format == 0:
-		return event.Event{Body: value}, nil
+	case r.Format < 1:
+		return event.Event{}, fmt.Errorf("its perch_export should be %d", recordFormat)
 	case r.Format > recordFormat:
 		return event.Event{}, fmt.Errorf("it has format %d, from a newer Perch; this one knows %d", r.Format, recordFormat)
 	case err != nil:
