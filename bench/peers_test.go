@@ -95,23 +95,3 @@ func (c contender) start(b *testing.B, app sink) (url string) {
 	}).Start()
 	return stranger.URL
 }
-
-// BenchmarkCluster is a receiver and a worker on Temporal's production server and PostgreSQL, all on this machine.
-func BenchmarkCluster(b *testing.B) {
-	for _, steps := range []int{1, 3} {
-		b.Run(fmt.Sprint(steps, "-steps"), func(b *testing.B) {
-			cluster, app := testenv.NewCluster(b), newSink(b, steps)
-			var p *rig.Perch
-			for _, role := range []string{"worker", "receiver"} {
-				p = rig.Node(b, cluster, role)
-				p.Write("perch.yaml", configFor(app, steps))
-				p.Start()
-			}
-			const warmUp = 100
-			requests := broadcast(warmUp + 3000/steps)
-			finish(b, p, app, requests[:warmUp])
-			b.ReportMetric(finish(b, p, app, requests[warmUp:]), "finished/s")
-			b.ReportMetric(0, "ns/op")
-		})
-	}
-}
