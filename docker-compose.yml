@@ -85,7 +85,8 @@ services:
   temporal:
     image: temporalio/server:${TEMPORAL_VERSION:-1.31.0}
     environment:
-      DB: postgres12
+      DB: postgres12_pgx # which keeps prepared statements, and so spares PostgreSQL
+      NUM_HISTORY_SHARDS: ${TEMPORAL_SHARDS:-4} # fixed by the first start
       DB_PORT: "5432"
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: perch
