@@ -54,7 +54,7 @@ func MySQL(t testing.TB) *Database {
 	install, server := Program(t, "mariadb-install-db"), Program(t, "mariadbd", "/usr/sbin")
 	address, home := Address(), newHome(t)
 	host, port, _ := net.SplitHostPort(address)
-	settings := []string{"--no-defaults", "--datadir=" + filepath.Join(home.dir, "data"), "--innodb-log-file-size=4M"}
+	settings := []string{"--no-defaults", "--datadir=" + filepath.Join(home.dir, "data"), "--tmpdir=" + home.dir, "--innodb-log-file-size=4M"}
 	home.run(install, append(settings, "--auth-root-authentication-method=normal")...)
 	return startDatabase(t, "mysql://root@"+address+"/test", "mysql", "root@tcp("+address+")/test", func() *exec.Cmd {
 		return home.command(server, append(settings, "--bind-address="+host, "--port="+port, "--socket=socket")...)
