@@ -20,12 +20,15 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/cluster/intake"
+	"github.com/perch/perch/internal/destination/breaker"
+	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/flow/dispatch"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/step"
 	"github.com/perch/perch/internal/step/deps"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/internal/text/timetext"
+	"github.com/perch/perch/internal/wake"
 )
 
 // Options configure [Activities].
@@ -51,12 +54,16 @@ type Options struct {
 	// a time such that every event accepted before it has a workflow. A wait does
 	// not time out until this time has passed the wait's deadline.
 	StartedUntil func(context.Context) (time.Time, error)
+	// Spool replaces StartedUntil, and holds back only the waits that its events could end. Package perch sets it.
+	Spool *spool.Spool
 	// Tracker knows the workflows that this process has just started. Package perch sets it.
 	// If it is nil, a wait's timeout gives Temporal 5 seconds to list the latest events.
 	Tracker *intake.Tracker
 	// Dispatcher moves the queues and groups of flow control on. Package worker sets it.
 	// If it is nil, no handler may have `order`, `debounce`, `batch` or `threshold`.
 	Dispatcher *dispatch.Dispatcher
+	// Breakers holds the circuit breaker of each destination. Package worker sets it. It may be nil.
+	Breakers *breaker.Set
 	// Lookahead knows the keys of the events that are on their way. Package perch sets it if this process receives all events.
 	Lookahead *dispatch.Lookahead
 	// DataConverter is the Temporal client's, if that is not the SDK's default.
@@ -88,12 +95,14 @@ type Activities struct {
 	opts    Options
 	config  atomic.Pointer[config.Config]
 	clients *clients
-	waker   *waker
+	waker   *wake.Waker
 	// valueMemory limits the bytes from the store that activities hold at once.
 	valueMemory *semaphore.Weighted
 	// responseMemory does the same for the large responses that are on their way to the store.
 	responseMemory *semaphore.Weighted
 	shared         sharedCache
+	// recordingFailedAt is when this process last failed to record an event, in Unix seconds.
+	recordingFailedAt atomic.Int64
 	// loggingFailedAt is when [Activities.logIfPossible] last failed, in Unix milliseconds.
 	loggingFailedAt atomic.Int64
 	// inlineLimiters holds an *inlineLimiter for each destination's name.
@@ -110,11 +119,11 @@ func New(opts Options) (*Activities, error) {
 	}
 	a := &Activities{
 		opts:           opts,
-		waker:          newWaker(),
 		valueMemory:    semaphore.NewWeighted(maxValueMemory),
 		responseMemory: semaphore.NewWeighted(maxResponseMemory),
 	}
 	a.clients = newClients(a)
+	a.waker = wake.New(opts.Store, a.signalWait)
 	return a, a.SetConfig(opts.Config)
 }
 
@@ -137,6 +146,7 @@ func (a *Activities) SetConfig(cfg *config.Config) error {
 	}
 	a.config.Store(cfg)
 	a.clients.closeUnused(cfg)
+	a.opts.Breakers.CloseFunc(func(destination string) bool { return !hasBreaker(cfg, destination) })
 	return nil
 }
 
@@ -159,6 +169,7 @@ func (a *Activities) Register(r Registry) {
 	r.RegisterActivityWithOptions(a.saveBlock, named(plan.ActivitySaveBlock))
 	r.RegisterActivityWithOptions(a.loadBlock, named(plan.ActivityLoadBlock))
 	r.RegisterActivityWithOptions(a.recallPart, named(plan.ActivityRecallPart))
+	r.RegisterActivityWithOptions(func(context.Context) error { return nil }, named(plan.ActivitySave))
 	r.RegisterActivityWithOptions(a.takeTurn, named(plan.ActivityTakeTurn))
 	r.RegisterActivityWithOptions(a.endTurn, named(plan.ActivityEndTurn))
 	// The activities that take a task have a second name. See [plan.Task.ActivityName].

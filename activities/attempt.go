@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -37,6 +38,8 @@ type attempt struct {
 	// reservedBytes is the attempt's share of the memory for large responses.
 	reservedBytes int64
 	recorder      *attemptRecorder
+	// hasCalled says that a request or a statement was on its way to the step's destination.
+	hasCalled atomic.Bool
 }
 
 // maxResponseMemory limits the large responses that attempts hold at once. It fits two files.
@@ -53,6 +56,7 @@ func (a *Activities) attemptStep(ctx context.Context, task plan.Task, body conve
 		}
 		defer limiter.release()
 	}
+	a.bypassBreaker(task.Step)
 	beating := ctx
 	if task.CancelOn != nil {
 		beating = context.WithoutCancel(ctx) // The attempt may outlast a cancel.
@@ -78,6 +82,7 @@ func (a *Activities) attemptStep(ctx context.Context, task plan.Task, body conve
 	if result.Pending {
 		return result, nil
 	}
+	at.updateBreaker(ctx, err)
 	limiter.recordAttempt(err == nil, time.Since(at.startedAt))
 	if err != nil {
 		return at.failedResult(ctx, step.AsError(err))
@@ -109,7 +114,7 @@ func (at *attempt) run(ctx context.Context, body converter.RawValue) (result pla
 	}
 	timedOut := limited.Err() != nil && ctx.Err() == nil
 	if err != nil && timedOut && !step.IsPermanent(err) {
-		err = fmt.Errorf("no answer within the timeout of %v", timeout)
+		err = step.Outage(fmt.Errorf("no answer within the timeout of %v", timeout))
 	}
 	if err == nil {
 		err = at.keepContent(ctx, &result.Output)
@@ -172,6 +177,9 @@ func (at *attempt) SendHTTP(ctx context.Context, request step.Request) (*step.Re
 	sender := httpdest.Sender{
 		Config: at.config,
 		Do: func(req *http.Request) (*http.Response, error) {
+			if request.To == at.task.Step.Destination() {
+				at.hasCalled.Store(true)
+			}
 			at.recorder.noteRequest(req, at.ownBody())
 			resp, err := at.deps.SendHTTP(at.task, at.config, request.To, req)
 			at.recorder.noteResponse(req, resp)
@@ -196,6 +204,7 @@ func (at *attempt) reserveMemory(ctx context.Context, size int64) error {
 
 // RunSQL implements [step.Services].
 func (at *attempt) RunSQL(ctx context.Context, args []step.SQLArg) (step.Rows, error) {
+	at.hasCalled.Store(true)
 	at.recorder.noteStatement(at.task.Step.SQL.Query, args)
 	rows, err := at.deps.RunSQL(ctx, at.task, args)
 	if err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/propagation"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
 	"github.com/perch/perch/config"
@@ -23,6 +21,7 @@ import (
 	"github.com/perch/perch/internal/destination/sqldest"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/step"
+	"github.com/perch/perch/internal/wake"
 )
 
 // clients implements [deps.Dependencies] with real connections.
@@ -106,11 +105,7 @@ func (c *clients) BodyFromHistory(ctx context.Context) ([]byte, error) {
 }
 
 func (*clients) Wake(ctx context.Context, workflowID string, signal plan.WakeSignal) (running bool, err error) {
-	err = activity.GetClient(ctx).SignalWorkflow(ctx, workflowID, "", plan.SignalWake, signal)
-	if _, finished := errors.AsType[*serviceerror.NotFound](err); finished {
-		return false, nil
-	}
-	return true, err
+	return wake.Signal(ctx, activity.GetClient(ctx), workflowID, signal)
 }
 
 func (*clients) Pauses(ctx context.Context, queue string) (cluster.Pauses, error) {

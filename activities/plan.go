@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,6 +97,10 @@ func (a *Activities) fillPlan(ctx context.Context, p *plan.Plan, request plan.Re
 		err := a.recordEvent(ctx, p, request, source, added)
 		if errors.Is(err, store.ErrErased) {
 			return nil // The plan has no handler, and the workflow will be deleted.
+		}
+		if errors.Is(err, store.ErrInBulk) {
+			p.Skipped = []plan.Skip{{Handler: cmp.Or(request.OnlyHandler, plan.PlanHandler), Reason: err.Error()}}
+			return nil
 		}
 		if err != nil {
 			return err

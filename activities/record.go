@@ -19,7 +19,7 @@ import (
 const optionalLogTimeout = 2 * time.Second
 
 // recordEvent adds the event to the log and to its resource's timeline, sets the plan's resource, and wakes
-// the workflows that wait for the event. Without a store it does nothing. It may fail with [store.ErrErased].
+// the workflows that wait for the event. Without a store it does nothing. It may fail with a [store.IsRefusal] error.
 func (a *Activities) recordEvent(
 	ctx context.Context, p *plan.Plan, request plan.Request, source *config.Source, added store.NewEvent,
 ) (err error) {
@@ -29,6 +29,8 @@ func (a *Activities) recordEvent(
 	var resource store.Resource
 	switch {
 	case log == nil, isReplay && ev.Resource == "":
+	case ev.Resource == "" && (source.Bulk || log.HasBulk()):
+		err = log.Add(ctx, added) // The row is the claim on the id.
 	case ev.Resource == "":
 		err = a.logIfPossible(ctx, added)
 	case isReplay:
@@ -36,8 +38,8 @@ func (a *Activities) recordEvent(
 	default:
 		resource, err = log.Record(ctx, added)
 	}
-	if err != nil && !errors.Is(err, store.ErrErased) {
-		a.waker.recordingFailedAt.Store(time.Now().Unix())
+	if err != nil && !store.IsRefusal(err) {
+		a.recordingFailedAt.Store(time.Now().Unix())
 		return err
 	}
 	if err != nil || resource.Key == "" {
@@ -50,9 +52,10 @@ func (a *Activities) recordEvent(
 	wake := plan.WakeRequest{Event: ev, Parent: added.Change.Parent}
 	isRetryOrReplay := request.OnlyHandler != ""
 	if isRetryOrReplay {
-		return a.wakeAll(ctx, wake)
+		return a.waker.WakeAll(ctx, wake)
 	}
-	woken, err := a.wakeIfFew(ctx, wake)
+	// Waking many would delay the event's own handlers, so an activity does that beside them.
+	woken, err := a.waker.WakeIfFew(ctx, wake)
 	if !woken {
 		p.WakeLater = &wake
 	}
@@ -75,7 +78,7 @@ func (a *Activities) logIfPossible(ctx context.Context, added store.NewEvent) er
 	ctx, cancel := context.WithTimeout(ctx, optionalLogTimeout)
 	defer cancel()
 	err := log.Add(ctx, added)
-	if err != nil && !errors.Is(err, store.ErrErased) {
+	if err != nil && !store.IsRefusal(err) {
 		a.loggingFailedAt.Store(time.Now().UnixMilli())
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/step"
 	"github.com/perch/perch/internal/store"
+	"github.com/perch/perch/internal/wake"
 )
 
 // Each entry of a handler's cancel_on is a wait with no deadline, which lasts as long as the handler.
@@ -44,11 +45,11 @@ func (a *Activities) watch(ctx context.Context, check plan.StopCheck, body conve
 	}
 	for _, watch := range check.CancelOn.Watches {
 		if err == nil {
-			condition := storedCondition{If: watch.If, Event: check.Event, Scope: plan.Scope{Resource: check.CancelOn.Resource, Vars: watch.Vars}}
+			condition := wake.Condition{If: watch.If, Event: check.Event, Scope: plan.Scope{Resource: check.CancelOn.Resource, Vars: watch.Vars}}
 			if _, isGroup := plan.SelectionOf(body); isGroup {
-				condition = storedCondition{} // See encodeCondition.
+				condition = wake.Condition{} // See wake.ConditionOf.
 			}
-			err = a.opts.Store.WatchIf(ctx, asWait(ctx, check.Handler, watch), condition.encode())
+			err = a.opts.Store.WatchIf(ctx, asWait(ctx, check.Handler, watch), condition.Encode())
 		}
 	}
 	return check.CancelOn, a.internalError(ctx, check.Event, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/perch/perch/internal/expr"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/store"
+	"github.com/perch/perch/internal/wake"
 )
 
 // promptCheck is how soon after an event's receipt a wait finds it, if there is no backlog.
@@ -78,7 +79,7 @@ func (a *Activities) searchTimeline(ctx context.Context, task plan.Task, body co
 
 	wantsSignals := !state.DeadlinePassed && !state.Polling && !state.Holding
 	if wantsSignals && len(state.WokenBy) == 0 {
-		if err := a.opts.Store.WatchIf(ctx, wait, encodeCondition(task)); err != nil {
+		if err := a.opts.Store.WatchIf(ctx, wait, wake.ConditionOf(task)); err != nil {
 			return result, err
 		}
 	}
@@ -148,11 +149,13 @@ func acceptsAnyMatch(task plan.Task) bool {
 // only if there is a sign of a backlog or an outage, so an idle Perch pays nothing for it.
 func (a *Activities) checkNotOvertaken(ctx context.Context, task plan.Task, earlier intake.Query) error {
 	isLate := task.Wait.Holding || time.Since(earlier.Before) > promptCheck
-	if !isLate && !a.waker.recordingFailedRecently() && !a.opts.Tracker.Has(earlier) {
-		return nil
-	}
 	// The store rounds times down, and the other events of the same request must count too.
 	earlier.Before = earlier.Before.Add(time.Microsecond)
+	// Classes take turns in the spool, so an event of another type may be far behind the one that was found.
+	isSpooled := a.opts.Spool != nil && !a.opts.Spool.Progress(earlier.Resource).UntilFor(earlier.Source, earlier.Types...).After(earlier.Before)
+	if !isLate && !isSpooled && !a.recordingFailedRecently() && !a.opts.Tracker.Has(earlier) {
+		return nil
+	}
 	// A node that is lost must not stop every wait for an hour.
 	earlier.SkipOtherNodes = true
 	return a.checkRecorded(ctx, earlier)
@@ -170,6 +173,7 @@ func (a *Activities) checkRecorded(ctx context.Context, query intake.Query) erro
 // intakeChecker returns the checker for the current workflow's task queue.
 func (a *Activities) intakeChecker(ctx context.Context) intake.Checker {
 	return intake.Checker{
+		Spool:        a.opts.Spool,
 		StartedUntil: a.opts.StartedUntil,
 		Tracker:      a.opts.Tracker,
 		Index:        activity.GetClient(ctx),

@@ -6,25 +6,34 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/config"
+	"github.com/perch/perch/internal/server"
 )
 
 func checkCommand(opts Options) *cobra.Command {
 	var configFile configFlag
+	var serving server.Options
 	loadOptions := opts.configOptions()
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Check the config without starting the server",
 		Long: `Check loads the config in the same way as "perch serve": it reads the secrets and
 compiles every expression. If it finds problems, it prints the file, line and cause
-of each, and exits with status 2.`,
+of each, and exits with status 2.
+
+A source with bulk needs a store and the spool. To check that too, give it the same
+--temporal, --role, --store and --spool as "perch serve". It connects to nothing.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			loadOptions.BulkObstacle = serving.BulkObstacle()
 			cfg, err := configFile.load(loadOptions)
 			if err != nil {
 				return err
 			}
 			for _, warning := range cfg.Warnings {
 				printNote("warning: %s", warning)
+			}
+			for _, note := range cfg.BulkNotes() {
+				printNote("note: %s", note)
 			}
 			fmt.Printf("%s is valid: %s, %s, %s\n", configFile.path(),
 				pluralize(len(cfg.Sources), "source"),
@@ -33,8 +42,14 @@ of each, and exits with status 2.`,
 			return nil
 		},
 	}
+	flags := cmd.Flags()
+	flags.StringVar(&serving.Temporal.HostPort, "temporal", "", "as for perch serve")
+	flags.StringVar(&serving.Role, "role", "", "as for perch serve")
+	flags.StringVar(&serving.Store, "store", "", "as for perch serve")
+	flags.StringVar(&serving.Spool, "spool", "", "as for perch serve")
+	bindEnvironment(cmd)
 	configFile.addTo(cmd)
-	cmd.Flags().BoolVar(&loadOptions.NoSecrets, "no-secrets", false, "do not read env: and file: values, for example in CI")
+	flags.BoolVar(&loadOptions.NoSecrets, "no-secrets", false, "do not read env: and file: values, for example in CI")
 	return cmd
 }
 

@@ -24,7 +24,7 @@ To retry the events with one cause, pass it to "perch events retry --cause".`,
 }
 
 func printFailures(failures ops.Failures) {
-	if len(failures.Groups) == 0 && failures.DeadLettered == 0 {
+	if len(failures.Groups) == 0 && failures.DeadLettered == 0 && len(failures.Outages) == 0 {
 		printNote("Nothing has failed, and nothing is retrying.")
 		return
 	}
@@ -32,6 +32,10 @@ func printFailures(failures ops.Failures) {
 	if failures.DeadLettered > 0 {
 		const cause = "dead-lettered in the spool; see `perch events list --state failed`"
 		t.row("failed", strconv.FormatInt(failures.DeadLettered, 10), "-", cause)
+	}
+	for _, outage := range failures.Outages {
+		cause := "queued for " + outage.Destination + ", whose circuit breaker has been open since " + formatTime(outage.Since) + ": " + outage.LastError
+		t.row("outage", strconv.FormatInt(outage.Queued, 10), "-", cause)
 	}
 	for _, group := range failures.Groups {
 		t.row(string(group.State), strconv.FormatInt(group.Count, 10), group.Latest.ID, group.Cause)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/internal/admin/adminclient"
+	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/ops"
 	"github.com/perch/perch/internal/ops/monitor"
 )
@@ -48,8 +50,17 @@ func printOverview(overview ops.Overview) {
 			t.row("Paused", d.Name+": "+formatQueue(d.Queue))
 		}
 	}
+	for _, d := range overview.Destinations {
+		if !d.DownSince.IsZero() {
+			t.row("Down", d.Name+", since "+formatTime(d.DownSince)+": "+formatQueue(d.Queue))
+		}
+	}
 	t.field("Temporal is unavailable", overview.Error)
 	t.print()
+	if len(overview.Classes) > 0 {
+		fmt.Println()
+		printClasses(overview.Classes)
+	}
 	fmt.Println()
 	printDestinations(overview.Destinations...)
 	if len(overview.Flow) > 0 {
@@ -64,6 +75,22 @@ func formatQueue(queue ops.Queue) string {
 		return "empty"
 	}
 	return fmt.Sprintf("%d waiting, the oldest for %v", queue.Depth, time.Duration(queue.OldestAge)*time.Second)
+}
+
+// printClasses shows how each backlog in the spool is draining.
+func printClasses(classes []spool.Backlog) {
+	t := newTable("SOURCE", "TYPE", "TENANT", "IN THE SPOOL", "PER SECOND", "TIME LEFT")
+	for _, c := range classes {
+		if c.Broadcast {
+			c.Type += " (broadcast)"
+		}
+		left := "-"
+		if c.SecondsLeft > 0 {
+			left = (time.Duration(c.SecondsLeft) * time.Second).String()
+		}
+		t.row(c.Source, c.Type, cmp.Or(c.Tenant, "-"), strconv.FormatInt(c.Depth, 10), strconv.FormatFloat(c.Rate, 'f', 1, 64), left)
+	}
+	t.print()
 }
 
 func printDestinations(destinations ...ops.DestinationHealth) {

@@ -55,6 +55,8 @@ type Options struct {
 	// NoStore says that the process has no store. It rejects the features that need one:
 	// wait, cancel_on, once, order, groups, resource, a refresh token, and a max_body over 1 MiB.
 	NoStore bool
+	// BulkObstacle says why the process cannot record events in bulk. Unless it is nil, bulk is rejected.
+	BulkObstacle error
 	// SmallBodies rejects a max_body over 1 MiB, but allows the other features that need
 	// a store. It suits a receiver that has no store while its workers may have one.
 	SmallBodies bool

@@ -47,6 +47,8 @@ type Destination struct {
 	Rate float64
 	// Concurrency limits the attempts that one worker has in progress. Zero means the default.
 	Concurrency int
+	// NoBreaker turns the circuit breaker off.
+	NoBreaker bool
 }
 
 // Limited reports whether the destination sets a rate limit or a concurrency limit.
@@ -73,6 +75,11 @@ func (l *loader) loadDestination(path, name string, section destinationSection) 
 	if l.Has(path+".concurrency") && !validConcurrency {
 		l.Errorf(path+".concurrency", "must be from 1 to %d", maxDestinationConcurrency)
 	}
+	d.NoBreaker = section.Breaker == "off"
+	if l.Has(path+".breaker") && !d.NoBreaker && section.Breaker != "on" {
+		l.Errorf(path+".breaker", "must be on or off")
+	}
+
 	switch {
 	case section.HTTP != nil && section.SQL == nil && section.Bird == nil:
 		l.loadHTTPDestination(path+".http", d, section.HTTP)

@@ -64,6 +64,11 @@ type sourceSection struct {
 	// Resource says what this source's events are about, such as an order, so that Perch can keep
 	// a timeline and a status for each. Bird and the other email and SMS senders do not need it.
 	Resource *resourceSection `json:"resource,omitempty"`
+	// FairBy gives an event's tenant, such as ${{ event.data.workspace_id }}. In a backlog, tenants take turns.
+	FairBy string `json:"fair_by,omitempty"`
+	// Bulk records an event without a workflow of its own, if it only joins groups or matches no handler.
+	// It needs a store and the spool.
+	Bulk bool `json:"bulk,omitempty"`
 
 	// Type is the place of an event's type: header:NAME, query:NAME or body:a.b. The values of
 	// several places are joined with dots. The default is where the scheme expects it.
@@ -181,6 +186,9 @@ type destinationSection struct {
 	Rate rate `json:"rate,omitempty"`
 	// Concurrency limits how many attempts each worker has in progress at the same time.
 	Concurrency int `json:"concurrency,omitempty"`
+	// Breaker is on or off. While it is on, as it is by default, the steps for a destination that is down
+	// stay queued, and only one is tried every two seconds.
+	Breaker string `json:"breaker,omitempty"`
 }
 
 // An http destination is a web service.

@@ -44,6 +44,8 @@ type Handler struct {
 
 	// vars holds the vars that If and Once read.
 	vars plan.Vars
+	// choiceReadsResource says that If, Once or a key reads `resource`.
+	choiceReadsResource bool
 }
 
 // Mismatch returns the reason why the handler does not match the event, or "" if it matches.
@@ -64,6 +66,11 @@ func (h *Handler) Mismatch(ev event.Event, scope *expr.Scope) (string, error) {
 		return "the condition is false: " + text.Clean(h.If, maxMismatchQuote), nil
 	}
 	return "", nil
+}
+
+// Handles reports whether the handler matches a source and a type. It is quicker than [Handler.SourceOrTypeMismatch].
+func (h *Handler) Handles(source, eventType string) bool {
+	return (len(h.Sources) == 0 || slices.Contains(h.Sources, source)) && glob.MatchAny(h.On, eventType)
 }
 
 // SourceOrTypeMismatch is like [Handler.Mismatch], but does not evaluate the `if`
@@ -145,6 +152,7 @@ func (l *loader) loadHandler(path, name string, section handlerSection) *Handler
 	steps.loadOnce(path+".once", section.Once)
 	h.Flow = steps.loadFlow(path, section)
 	h.vars = l.varsReadBy(checker)
+	h.choiceReadsResource = checker.ReadsResource
 	l.ReadsFirstAt = l.ReadsFirstAt || checker.ReadsFirstAt
 
 	variables := []string{"steps", "resource", "now"}

@@ -32,6 +32,9 @@ type Source struct {
 	// Endpoint describes the source's endpoint at Bird. It is used only with the scheme bird.
 	Endpoint Endpoint
 
+	// Bulk says that an event gets no workflow of its own unless a handler needs one.
+	Bulk bool
+
 	// resource is nil if the source has no resource section.
 	resource *resourceSection
 	// resourceVars holds the vars that its templates read.
@@ -112,6 +115,15 @@ func (l *loader) loadSource(path, name string, section sourceSection) *Source {
 			// If the condition cannot be evaluated, the event is kept.
 			ignore, err := expr.NewScope(ev, scope, nil).Bool(section.Ignore)
 			return err == nil && ignore
+		}
+	}
+	if l.Has(path + ".fair_by") {
+		source.Tenant = l.loadFairBy(path+".fair_by", section.FairBy)
+	}
+	if source.Bulk = section.Bulk; source.Bulk {
+		l.needStore(path+".bulk", "bulk")
+		if !l.opts.NoStore {
+			l.Check(path+".bulk", l.opts.BulkObstacle)
 		}
 	}
 	if section.Resource != nil {

@@ -65,6 +65,9 @@ func dynamicConfig() dynamicconfig.StaticClient {
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
 
+		// In each queue, the classes and tenants of events take turns.
+		dynamicconfig.MatchingEnableFairness.Key(): true,
+
 		// Free the memory of an unused queue sooner. The time must be longer than any long poll.
 		dynamicconfig.MatchingMaxTaskQueueIdleTime.Key():       70 * time.Second,
 		dynamicconfig.MatchingGetUserDataLongPollTimeout.Key(): 30 * time.Second,

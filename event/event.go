@@ -33,6 +33,10 @@ type Event struct {
 	ReceivedAt time.Time `json:"received_at"`
 	// Index is the event's place among those of one request, from 0.
 	Index int `json:"index,omitempty"`
+	// Broadcast says that the event is about a message which was sent to a whole audience.
+	Broadcast bool `json:"broadcast,omitempty"`
+	// Tenant is the value of the source's fair_by, cut to 200 bytes. It is empty if there is none.
+	Tenant string `json:"tenant,omitempty"`
 
 	// The next five fields are what Perch keeps of the request. They hold no credentials.
 	// They are empty for an event that was stored in format 1.

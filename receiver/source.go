@@ -45,6 +45,8 @@ type Source struct {
 	// Resource returns the key of the thing that an event is about, such as an order.
 	// If it is nil, the event keeps the resource that the scheme found.
 	Resource func(event.Event) string
+	// Tenant returns an event's tenant. In a backlog, tenants take turns. It may be nil.
+	Tenant func(event.Event) string
 }
 
 // sourceIndex finds sources. It is replaced whole and never changed.

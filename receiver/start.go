@@ -96,6 +96,9 @@ func (r *Receiver) startEvent(
 	if source.Resource != nil {
 		ev.Resource = source.Resource(ev)
 	}
+	if source.Tenant != nil {
+		ev.Tenant = source.Tenant(ev)
+	}
 
 	result, err := r.startUnlessIgnored(ctx, source, ev)
 	if err != nil {

@@ -27,6 +27,7 @@ var bird = standardPreset(
 		adjust: func(ev *event.Event, m message) {
 			ev.Type = m.fields.getString("type")
 			ev.Time = ParseTime(m.fields.get("timestamp"))
+			ev.Broadcast = m.fields.get("data", "broadcast_id") != ""
 		},
 		failureReason: locations{
 			"body:data.bounce_description", "body:data.rejection_reason",

@@ -159,7 +159,7 @@ func (w *Worker) startDestinationWorker(d *destination, wanted settings) error {
 	options.Identity = w.identity
 	options.DisableWorkflowWorker = true
 	options.TaskQueueActivitiesPerSecond = wanted.rate
-	options.MaxConcurrentActivityExecutionSize = wanted.concurrency
+	options.Tuner = w.newTuner(d.name, wanted.concurrency)
 	// A pause or new limits stop this worker, and must not interrupt its attempts.
 	// So the timeout is very long, and only Worker.Stop cancels the attempts.
 	options.WorkerStopTimeout = 30 * timetext.Day

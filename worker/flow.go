@@ -34,8 +34,23 @@ func newDispatcher(c client.Client, taskQueue string, opts activities.Options) *
 	}
 	return dispatch.New(store.FlowOf(opts.Store), temporalCluster{
 		starter: workflows.Starter{Client: c, TaskQueue: taskQueue},
-		checker: intake.Checker{StartedUntil: opts.StartedUntil, Tracker: opts.Tracker, Index: c, TaskQueue: taskQueue, Store: opts.Store},
+		checker: intake.Checker{
+			Spool:        opts.Spool,
+			StartedUntil: opts.StartedUntil,
+			Tracker:      opts.Tracker,
+			Index:        c,
+			TaskQueue:    taskQueue,
+			Store:        opts.Store,
+		},
 	}, opts.Lookahead)
+}
+
+// CheckGroups makes the worker look for groups that are due now, and not at its next round.
+// Package perch calls it after it has recorded events in bulk.
+func (w *Worker) CheckGroups() {
+	if w.dispatcher != nil {
+		w.dispatcher.Wake()
+	}
 }
 
 // keepDispatching moves the queues and groups of flow control on, until ctx ends.

@@ -31,6 +31,7 @@ func (w *Worker) startJobs(ctx context.Context) {
 	for _, j := range []job{
 		{interval: pausePollInterval, run: w.SyncPauses},
 		{interval: tickInterval, wake: w.demand.needsPolling, run: w.followDemand},
+		{interval: tickInterval, run: w.reportOutages},
 		{action: "save which queues have work", interval: tickInterval, wake: w.demand.needsSaving, run: w.saveReminders},
 		{action: "read which queues have work", interval: reminderInterval, run: w.readReminders},
 		{action: "check the backlog of a queue", interval: time.Second, run: w.checkQueues},

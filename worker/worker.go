@@ -27,6 +27,7 @@ import (
 	"github.com/perch/perch/activities"
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/cluster"
+	"github.com/perch/perch/internal/destination/breaker"
 	"github.com/perch/perch/internal/flow/dispatch"
 	"github.com/perch/perch/internal/problem"
 	"github.com/perch/perch/workflows"
@@ -68,6 +69,7 @@ type Worker struct {
 	main     worker.Worker
 	problems *problem.List
 	demand   *demand
+	breakers *breaker.Set
 	config   atomic.Pointer[config.Config]
 	// namespace holds the client's namespace, once a task has revealed it.
 	namespace atomic.Value
@@ -93,6 +95,7 @@ func New(c client.Client, opts Options) (*Worker, error) {
 		taskQueue:             cmp.Or(opts.TaskQueue, DefaultTaskQueue),
 		problems:              cmp.Or(opts.Problems, problem.NewList(cmp.Or(opts.Activities.Logger, slog.Default()))),
 		demand:                newDemand(),
+		breakers:              cmp.Or(opts.Activities.Breakers, &breaker.Set{}),
 		destinations:          map[string]*destination{},
 		identity:              newIdentity(),
 		stopJobs:              func() {},
@@ -101,6 +104,7 @@ func New(c client.Client, opts Options) (*Worker, error) {
 	w.attemptsCtx, w.cancelAttempts = context.WithCancel(context.Background())
 	opts.Activities.Queue = w.queueOf
 	opts.Activities.IsPaused = w.isPaused
+	opts.Activities.Breakers = w.breakers
 	w.dispatcher = newDispatcher(c, w.taskQueue, opts.Activities)
 	opts.Activities.Dispatcher = w.dispatcher
 	var err error

@@ -3,7 +3,6 @@ package workflows
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -30,6 +29,9 @@ var errPutOff = errors.New("the time for retries ran out before the next attempt
 func (s *stepRun) call(ctx workflow.Context, activityName string) (err error) {
 	if s.Paginates() {
 		return s.readPages(ctx, activityName)
+	}
+	if err := s.saveEarlierAttempt(ctx); err != nil {
+		return err
 	}
 	if recalled, err := s.recall(ctx); recalled || err != nil {
 		return err
@@ -202,37 +204,6 @@ func (s *stepRun) maySkipQueue() bool {
 	return r.queuedCallsLeft < 0
 }
 
-// mayRunInline reports whether the first attempt can be a local activity, which costs
-// a third as much as a scheduled one. The workflow task stalls while a local activity
-// runs, and the result is saved only when the task ends. That rules out some cases.
-func (s *stepRun) mayRunInline() bool {
-	// After two unsaved attempts, a crash would repeat both.
-	return s.handler.allowsInline(s.Step) && !s.handler.run.hasUnsavedAttempt
-}
-
-func (h *handler) allowsInline(planned plan.Step) bool {
-	// Another handler would be held up.
-	hasSiblings := len(h.run.handlers) > 1 || h.run.isPart
-	// A signal that arrives as the workflow ends makes Temporal run the task again, which would repeat the call.
-	waitsOrLoops := slices.ContainsFunc(h.Steps, func(other plan.Step) bool { return other.Wait != nil || other.ForEach != nil })
-	expectsSignals := waitsOrLoops || len(h.CancelOn) > 0 || h.retrySignal != nil || h.isInOnFailure()
-	return planned.Inline && !hasSiblings && !expectsSignals
-}
-
-func (s *stepRun) runInline(ctx workflow.Context, name string, task plan.Task) (result plan.Result, err error) {
-	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		Summary:             s.title(),
-		StartToCloseTimeout: s.Timeout.Std() + timeoutMargin,
-		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
-	})
-	result, err = executeLocal[plan.Result](ctx, s.handler.run, name, task)
-	if temporal.IsCanceledError(err) {
-		s.markMayHaveRun()
-	}
-	s.handler.run.hasUnsavedAttempt = !result.Pending
-	return result, err
-}
-
 func (s *stepRun) runOnTaskQueue(ctx workflow.Context, name string, task plan.Task, window time.Duration) (result plan.Result, err error) {
 	r := s.handler.run
 	policy := retryPolicy(s.Retry, task.PriorAttempts)
@@ -253,6 +224,7 @@ func (s *stepRun) runOnTaskQueue(ctx workflow.Context, name string, task plan.Ta
 		StartToCloseTimeout:    s.Timeout.Std() + timeoutMargin,
 		HeartbeatTimeout:       heartbeatTimeout,
 		RetryPolicy:            policy,
+		Priority:               priorityOf(s.Step),
 		// Waiting shows whether a canceled attempt had started, or had even succeeded.
 		WaitForCancellation: r.planVersion >= 2,
 	})
@@ -261,8 +233,17 @@ func (s *stepRun) runOnTaskQueue(ctx workflow.Context, name string, task plan.Ta
 	if err != nil && ctx.Err() != nil && s.handler.stop.by == nil && (wasStarted(err) || r.planVersion < 2) {
 		s.markMayHaveRun()
 	}
-	r.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
+	s.handler.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
 	return result, err
+}
+
+// priorityOf puts a step that bypasses the circuit breaker at the front of its queue, where a worker
+// that takes only a few steps finds it. A priority is not compared when a history is replayed.
+func priorityOf(s plan.Step) temporal.Priority {
+	if s.BypassesBreaker() {
+		return temporal.Priority{PriorityKey: 1}
+	}
+	return temporal.Priority{}
 }
 
 // isSingleAttempt reports whether the task's activity makes only one attempt. The first always

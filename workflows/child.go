@@ -38,7 +38,7 @@ func (s *stepRun) runChild(ctx workflow.Context, input json.RawMessage) error {
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), s.Workflow.Name, plan.Body(input))
 	err := child.Get(ctx, &result)
 	r.budget.release(ctx, op, 0)
-	r.hasUnsavedAttempt = false
+	s.handler.hasUnsavedAttempt = false
 	if err != nil {
 		return err
 	}

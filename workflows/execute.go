@@ -69,6 +69,28 @@ func maxResultBytes[Input activityInput](name string, input Input) int {
 	return smallResultBytes
 }
 
+// endTask ends the current workflow task, which saves its results, and returns in the next one.
+//
+// It schedules an activity and cancels it at once. Temporal then hands the worker a new task in its
+// answer, with one transaction and no queue. A timer or a real activity would take three transactions.
+func (r *run) endTask(ctx workflow.Context, summary string) error {
+	op := operation{kind: scheduledWork}
+	if err := r.budget.admit(ctx, op); err != nil {
+		return err
+	}
+	defer r.budget.release(ctx, op, 0)
+	ctx, cancel := workflow.NewDisconnectedContext(ctx)
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		Summary:                summary,
+		ScheduleToCloseTimeout: time.Minute,
+		WaitForCancellation:    true,
+	})
+	canceled := workflow.ExecuteActivity(ctx, plan.ActivitySave)
+	cancel()
+	_ = canceled.Get(ctx, nil) // Any outcome comes in a later task.
+	return nil
+}
+
 // sleep waits for a time.
 func (r *run) sleep(ctx workflow.Context, d time.Duration, summary string) error {
 	op := operation{kind: timer}

@@ -32,7 +32,7 @@ func failureOf(err error) *plan.Failure {
 	case isTimeout && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_HEARTBEAT:
 		failure.Message = "the worker stopped during the last attempt"
 	case isTimeout:
-		failure.Message = "no attempt finished in time: the destination's queue is too long, " +
+		failure.Message = "no attempt finished in time: the destination is down, its queue is too long, " +
 			"or no worker has the destination in its config"
 	}
 	if isTimeout {

@@ -36,6 +36,8 @@ type handler struct {
 	outputBytes int
 	// hasSucceededStep says that a step has succeeded. A retry then does not check the handler's conditions again.
 	hasSucceededStep bool
+	// hasUnsavedAttempt says that the result of an inline attempt may not be in the history yet.
+	hasUnsavedAttempt bool
 	// clock is read by [handler.scheduledTime].
 	clock time.Time
 

@@ -41,9 +41,6 @@ type run struct {
 	wakesLater bool
 	// scheduledSteps counts the step activities that were scheduled, to give each an id.
 	scheduledSteps int
-	// hasUnsavedAttempt says that the result of an inline attempt, which is one that runs as a
-	// local activity, is not yet in history.
-	hasUnsavedAttempt bool
 
 	budget budget
 	// copiedBodyBytes counts the copies of the body in the inputs of activities.
@@ -72,6 +69,7 @@ func (r *run) execute(ctx workflow.Context, onlyHandler string) (plan.Report, er
 	workflow.Go(ctx, r.receiveWakeSignals)
 	workflow.Go(ctx, r.receiveRetrySignals)
 
+	allowLongTasks := keepTasksShort(ctx)
 	p, err := r.makePlan(planningContext(ctx), plan.Request{Event: r.event, OnlyHandler: onlyHandler})
 	if err != nil {
 		return r.finish(ctx, err)
@@ -82,6 +80,9 @@ func (r *run) execute(ctx workflow.Context, onlyHandler string) (plan.Report, er
 	r.redactSearchAttributes = p.RedactSearchAttributes
 	for _, planned := range p.Handlers {
 		r.handlers = append(r.handlers, newHandler(r, planned, p.Resource))
+	}
+	if !r.mayShareTasks() {
+		allowLongTasks()
 	}
 	r.publishPlan(ctx, p)
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -106,11 +107,20 @@ func (s Starter) options(workflowID string, ev event.Event) client.StartWorkflow
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		// A worker that shares the client gets the first task without a round trip.
-		EnableEagerStart:      true,
+		EnableEagerStart: true,
+		// Each of the workflow's steps inherits the key.
+		Priority:              temporal.Priority{FairnessKey: fairnessKey(ev)},
 		TypedSearchAttributes: temporal.NewSearchAttributes(attributes...),
 		StaticSummary:         markdownCode(ev.Source + " " + ev.Type),
 		StaticDetails:         formDetails(ev.Body),
 	}
+}
+
+// fairnessKey makes an event's class take turns with others in Temporal's queues, as it does in the
+// spool. It is a digest, because Temporal limits its length, and neither encrypts nor erases it.
+func fairnessKey(ev event.Event) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t %q", ev.Source, ev.Type, ev.Broadcast, ev.Tenant))
+	return hex.EncodeToString(sum[:8])
 }
 
 const (

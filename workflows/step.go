@@ -170,7 +170,7 @@ func (s *stepRun) sleep(ctx workflow.Context, d time.Duration) error {
 	s.report.Until = workflow.Now(ctx).Add(d).UTC()
 	err := s.handler.run.sleep(ctx, d, s.title())
 	s.report.Until = time.Time{}
-	s.handler.run.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
+	s.handler.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
 	return err
 }
 

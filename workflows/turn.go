@@ -52,7 +52,7 @@ func (h *handler) awaitTurn(ctx workflow.Context) error {
 			return err
 		}
 		h.clock = workflow.Now(ctx)
-		h.run.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
+		h.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
 		if !granted {
 			if err := h.takeTurn(ctx); err != nil {
 				return err
@@ -116,8 +116,8 @@ func (h *handler) endFailedTurn(ctx workflow.Context) {
 func (h *handler) leaveQueue(ctx workflow.Context) {
 	switch {
 	case h.turn == nil, h.state == plan.Failed:
-	case h.run.hasUnsavedAttempt && !h.run.wakesLater:
-		// Only a workflow with one handler makes inline attempts, so it is about to close, which saves the result.
+	case h.hasUnsavedAttempt && !h.run.wakesLater:
+		// A handler with a turn makes inline attempts only if it is alone, so the workflow is about to close, which saves the result.
 		h.endTurn(ctx, plan.ReleaseWhenClosed)
 	default:
 		h.endTurn(ctx, plan.ReleaseNow)
@@ -128,12 +128,12 @@ func (h *handler) leaveQueue(ctx workflow.Context) {
 func (h *handler) endTurn(ctx workflow.Context, ending plan.TurnEnding) {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	r := h.run
-	if r.hasUnsavedAttempt && ending != plan.ReleaseWhenClosed {
+	if h.hasUnsavedAttempt && ending != plan.ReleaseWhenClosed {
 		// After a crash, the attempt would be repeated while the next event runs. Waiting ends the workflow task, which saves it.
 		if r.sleep(ctx, time.Millisecond, h.Name+": save") != nil {
 			return
 		}
-		r.hasUnsavedAttempt = false
+		h.hasUnsavedAttempt = false
 	}
 	request := h.turnRequest(ctx)
 	request.Ending = ending

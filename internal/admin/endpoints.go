@@ -134,7 +134,7 @@ func (h *handler) resumeDestination(r *http.Request) (ops.DestinationHealth, err
 }
 
 func (h *handler) showInfo(r *http.Request) (ops.Info, error) {
-	return h.service.Info(r.Context())
+	return h.service.Info(r.Context()), nil
 }
 
 func (h *handler) reloadConfig(r *http.Request) (ops.Info, error) {

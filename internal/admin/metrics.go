@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -9,10 +12,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/perch/perch/birdevent"
+	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/bird"
+	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/ops"
 	"github.com/perch/perch/internal/server/https"
 	"github.com/perch/perch/internal/store"
+	"github.com/perch/perch/internal/text/glob"
 )
 
 // serveMetrics serves the monitor's counters, together with gauges that are read anew for each scrape.
@@ -20,13 +27,16 @@ func (h *handler) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	var overview ops.Overview
 	var wg sync.WaitGroup
 	wg.Go(func() { overview = h.service.Overview(r.Context(), time.Minute) })
-	info, _ := h.service.Info(r.Context()) // The result is usable even with an error.
+	info := h.service.Info(r.Context())
 	wg.Wait()
 
 	gauges := gaugeSet{registry: prometheus.NewRegistry()}
 	gauges.addInfo(info)
 	gauges.addOverview(overview)
 	gauges.addFlow(overview.Flow)
+	if h.service.Spool != nil {
+		gauges.addClasses(h.service.Spool, h.service.Node.Config())
+	}
 	if log := store.LogOf(h.service.Store); log != nil {
 		opts := prometheus.CounterOpts{Name: "perch_attempts_not_logged_total", Help: "Attempts that could not be written to the event log."}
 		promauto.With(gauges.registry).NewCounter(opts).Add(float64(log.DroppedAttempts()))
@@ -104,10 +114,55 @@ func (g gaugeSet) addOverview(overview ops.Overview) {
 
 	paused := g.newVec("perch_destination_paused", "Whether the destination is paused.", "destination")
 	queued := g.newVec("perch_destination_backlog", "Steps that are waiting in the destination's queue.", "destination")
+	down := g.newVec("perch_destination_breaker_open", "Whether the destination's circuit breaker is open in this process.", "destination")
 	for _, destination := range overview.Destinations {
+		down.WithLabelValues(destination.Name).Set(boolValue(!destination.DownSince.IsZero()))
 		paused.WithLabelValues(destination.Name).Set(boolValue(!destination.PausedSince.IsZero()))
 		queued.WithLabelValues(destination.Name).Set(float64(destination.Queue.Depth))
 	}
+}
+
+// addClasses adds up the tenants of each class, because a sender chooses those.
+func (g gaugeSet) addClasses(s *spool.Spool, cfg *config.Config) {
+	labels := []string{"source", "type", "broadcast"}
+	depth := g.newVec("perch_class_backlog", "Events of the class that are waiting in the spool.", labels...)
+	rate := g.newVec("perch_class_drain_rate", "Events of the class that leave the spool each second.", labels...)
+	left := g.newVec("perch_class_seconds_left", "How long the class's backlog takes at that rate.", labels...)
+	typeLabels := map[[2]string]string{}
+	relabel := func(b *spool.Backlog) {
+		class := [2]string{b.Source, b.Type}
+		if typeLabels[class] == "" {
+			typeLabels[class] = typeLabel(cfg, b.Source, b.Type)
+		}
+		b.Type = typeLabels[class]
+		b.Tenant = ""
+	}
+	for _, b := range s.Backlogs(relabel) {
+		values := []string{b.Source, b.Type, strconv.FormatBool(b.Broadcast)}
+		depth.WithLabelValues(values...).Set(float64(b.Depth))
+		rate.WithLabelValues(values...).Set(b.Rate)
+		if b.SecondsLeft > 0 {
+			left.WithLabelValues(values...).Set(b.SecondsLeft)
+		}
+	}
+}
+
+// typeLabel names an event type by a text that a sender cannot choose: the type itself if Bird's
+// catalog has it, or else the most exact of the handlers' patterns that match it.
+func typeLabel(cfg *config.Config, source, eventType string) string {
+	if slices.Contains(birdevent.Types(), eventType) {
+		return eventType
+	}
+	var label string
+	for _, h := range cfg.Handlers {
+		for _, pattern := range h.On {
+			isBetter := pattern == eventType || label != eventType && len(pattern) > len(label)
+			if isBetter && glob.Match(pattern, eventType) && h.Handles(source, eventType) {
+				label = pattern
+			}
+		}
+	}
+	return cmp.Or(label, spool.Others)
 }
 
 func (g gaugeSet) addFlow(handlers []ops.HandlerFlow) {

@@ -217,12 +217,18 @@ func (s *Service) findDeadLetter(ctx context.Context, id string) (*spool.Row, er
 
 // describeUnfinished describes the event's workflow, or returns an error if the event has ended.
 func (s *Service) describeUnfinished(ctx context.Context, id string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	hasEnded := func(state plan.State) error {
+		return conflictf("the event has ended as %s; use `perch events replay` to run a handler again%s", state, s.groupHint(ctx, id))
+	}
 	described, err := s.describe(ctx, id)
 	if err != nil {
-		return nil, err
+		if _, err := s.orBulk(ctx, id, err); err != nil {
+			return nil, err
+		}
+		return nil, hasEnded(plan.Done)
 	}
 	if run := described.GetWorkflowExecutionInfo(); !isOpen(run) && !hasStopped(run) {
-		return nil, conflictf("the event has ended as %s; use `perch events replay` to run a handler again%s", stateOf(run), s.groupHint(ctx, id))
+		return nil, hasEnded(stateOf(run))
 	}
 	return described, nil
 }

@@ -97,7 +97,7 @@ func mayBeInline(described *workflowservice.DescribeWorkflowExecutionResponse) b
 }
 
 // readInlineReport builds the report of an event from the log, if its latest attempt is
-// still running. Only an event with one handler makes inline attempts.
+// still running. It is for an event with one handler.
 func (s *Service) readInlineReport(ctx context.Context, detail *Detail) (ok bool) {
 	if s.Store == nil {
 		return false

@@ -42,6 +42,9 @@ func (s *Service) Backfill(ctx context.Context) (passEnded bool, err error) {
 	now := time.Now().UTC()
 	progress.BeganAt = cmp.Or(progress.BeganAt, now)
 	progress.PassUntil = cmp.Or(progress.PassUntil, now.Add(-indexDelay))
+	if progress.PassUntil.Before(progress.CompleteUntil) {
+		progress.PassUntil = progress.CompleteUntil
+	}
 	page, err := s.Starter.Client.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
 		Query:         s.visibilityQuery(s.mayBeUnlogged(progress)),
 		PageSize:      backfillPageSize,
@@ -59,7 +62,7 @@ func (s *Service) Backfill(ctx context.Context) (passEnded bool, err error) {
 		if plan.ReplayOf(id) != "" || time.Since(added.Event.ReceivedAt) > s.Retention {
 			return nil
 		}
-		if err := s.log().Add(ctx, added); !errors.Is(err, store.ErrErased) {
+		if err := s.log().Add(ctx, added); !store.IsRefusal(err) {
 			return err
 		}
 		return nil

@@ -25,7 +25,9 @@ type DestinationHealth struct {
 	// "healthy", according to the latest attempt, or "idle" before the first attempt.
 	Health      string    `json:"health"`
 	PausedSince time.Time `json:"paused_since,omitzero"`
-	Queue       Queue     `json:"queue"`
+	// DownSince is set while this process's circuit breaker for the destination is open.
+	DownSince time.Time `json:"down_since,omitzero"`
+	Queue     Queue     `json:"queue"`
 	monitor.Destination
 }
 
@@ -116,6 +118,11 @@ func (s *Service) localHealth(cfg *config.Config, name string) DestinationHealth
 		return health
 	}
 	health.Kind = destination.Kind
+	for _, outage := range s.Breakers.Outages() {
+		if outage.Destination == name {
+			health.DownSince = outage.Since
+		}
+	}
 	switch {
 	case health.LastFailure.After(health.LastSuccess):
 		health.Health = "failing"

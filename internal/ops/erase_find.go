@@ -206,7 +206,9 @@ func (h *holders) lookInLog(ctx context.Context) error {
 			if err != nil && !isUnreadable(err) {
 				return err
 			}
-			h.test(rows[i].ID, ev)
+			if found := h.test(rows[i].ID, ev); found != nil && rows[i].IsBulk {
+				found.Event = summarizeLogged(rows[i])
+			}
 			return nil
 		})
 		if err = cmp.Or(err, ctx.Err(), h.spread.check()); err != nil {
@@ -268,7 +270,7 @@ func (h *holders) describeAll(ctx context.Context) error {
 	for id, found := range h.byID {
 		found.runs = families[id]
 		// A spooled event that Temporal also has is only a duplicate.
-		isStillToRun := found.isSpooled && len(found.runs) == 0 || slices.ContainsFunc(found.runs, isOpen)
+		isStillToRun := found.isSpooled && len(found.runs) == 0 && !found.Bulk || slices.ContainsFunc(found.runs, isOpen)
 		found.isUnfinished = found.isUnfinished || isStillToRun
 		for _, member := range found.members {
 			member.isUnfinished = member.isUnfinished || found.isUnfinished

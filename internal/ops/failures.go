@@ -7,11 +7,14 @@ import (
 	"strings"
 	"time"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/perch/perch/internal/cluster"
 	"github.com/perch/perch/internal/cluster/visibility"
+	"github.com/perch/perch/internal/destination/breaker"
 	"github.com/perch/perch/internal/ops/monitor"
 	"github.com/perch/perch/internal/plan"
 )
@@ -33,8 +36,26 @@ type Failures struct {
 	Others int64 `json:"others"`
 	// DeadLettered counts the events in this process's spool that Temporal refused.
 	DeadLettered int64 `json:"set_aside"`
+	// Outages lists the destinations whose circuit breakers are open in this process.
+	Outages []Outage `json:"outages,omitempty"`
 	// BlockedKeys lists the first of the keys that a failed event holds, oldest failure first.
 	BlockedKeys []KeyQueue `json:"blocked_keys,omitempty"`
+}
+
+// Outage describes a destination that is down.
+type Outage struct {
+	breaker.Outage
+	// Queued is about how many steps are waiting for it. Those that have made no attempt are in no [Group].
+	Queued int64 `json:"queued"`
+}
+
+func (s *Service) outages(ctx context.Context) (outages []Outage) {
+	for _, outage := range s.Breakers.Outages() {
+		name := cluster.DestinationQueue(s.Starter.TaskQueue, outage.Destination)
+		queue, _ := s.describeQueue(ctx, name, enumspb.TASK_QUEUE_TYPE_ACTIVITY) // The outage is worth showing without its count.
+		outages = append(outages, Outage{Outage: outage, Queued: queue.Depth})
+	}
+	return outages
 }
 
 // Group describes the events that have the same state and the same cause.
@@ -58,10 +79,9 @@ func (g Group) Handlers() []string { return plan.HandlersOf(g.Cause) }
 // to list. So Failures lists a small sample, counts the events of each cause in
 // that sample, and repeats with the events whose causes it has not seen yet.
 func (s *Service) Failures(ctx context.Context) (Failures, error) {
-	failures := Failures{Groups: []Group{}}
+	failures := Failures{Groups: []Group{}, Outages: s.outages(ctx)}
 	if s.Spool != nil {
-		stats, _ := s.Spool.Stats(ctx) // The count is correct even if the spool cannot be read.
-		failures.DeadLettered = stats.DeadLettered
+		failures.DeadLettered = s.Spool.Stats().DeadLettered
 	}
 	stranded, err := s.findStranded(ctx)
 	if err != nil {

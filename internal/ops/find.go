@@ -128,9 +128,8 @@ func (s *Service) findEvents(ctx context.Context, terms []string, byID []store.L
 
 	events := []Event{}
 	for i, row := range rows {
-		logged := Event{ID: row.ID, Source: row.Source, Type: row.Type, Resource: row.Resource, ReceivedAt: time.UnixMicro(row.ReceivedAt).UTC()}
 		if slices.Index(ids, row.ID) == i {
-			events = append(events, cmp.Or(listed[row.ID], logged))
+			events = append(events, cmp.Or(listed[row.ID], summarizeLogged(row)))
 		}
 	}
 	return events, nil

@@ -198,10 +198,7 @@ func (s *Service) whyHeldBack(ctx context.Context, definition *flow.Definition, 
 	if dueAt.IsZero() || time.Since(dueAt) < usualFlowDelay {
 		return ""
 	}
-	checker := intake.Checker{Tracker: s.Tracker, Index: s.Starter.Client, TaskQueue: s.Starter.TaskQueue, Store: s.Store}
-	if s.Spool != nil {
-		checker.StartedUntil = s.Spool.StartedUntil
-	}
+	checker := intake.Checker{Spool: s.Spool, Tracker: s.Tracker, Index: s.Starter.Client, TaskQueue: s.Starter.TaskQueue, Store: s.Store}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	switch progress, err := checker.Planned(ctx, dispatch.QueryFor(definition, dueAt)); {

@@ -86,7 +86,7 @@ func (s *Service) checkHasFlow(ctx context.Context, id string) error {
 	if s.Store == nil {
 		return errNoFlow
 	}
-	_, err := s.describe(ctx, id)
+	_, err := s.summary(ctx, id)
 	if !isNotFound(err) || text.Clean(id, maxIDLength) != id {
 		return err
 	}

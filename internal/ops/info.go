@@ -97,9 +97,8 @@ func (i Info) HasSecret(source, fingerprint string) bool {
 }
 
 // Info returns the state of this process. Problems with Temporal or the store
-// are reported in the result's fields. It returns an error only if the spool
-// cannot be read, and the result is still usable then.
-func (s *Service) Info(ctx context.Context) (Info, error) {
+// are reported in the result's fields.
+func (s *Service) Info(ctx context.Context) Info {
 	cfg := s.Node.Config()
 	info := Info{
 		ConfigError:   errorText(s.Node.ConfigError()),
@@ -125,23 +124,20 @@ func (s *Service) Info(ctx context.Context) (Info, error) {
 			info.Disk = &DiskInfo{FreeBytes: free}
 		}
 	}
-	var spoolErr error
 	if s.Spool != nil {
-		var stats spool.Stats
-		stats, spoolErr = s.Spool.Stats(ctx)
-		info.Spool = &stats
+		info.Spool = new(s.Spool.Stats())
 	}
 	probes.Wait()
 	info.Problems = append(s.Problems.All(), watchdogProblems(info.Sources)...)
 	info.Certificates = s.Monitor.Certificates()
-	return info, spoolErr
+	return info
 }
 
 // Reload loads the config again and returns the state of the process afterwards.
 // A config that cannot be loaded is reported in the result's ConfigError, not as an error.
 func (s *Service) Reload(ctx context.Context) (Info, error) {
 	s.Node.Reload()
-	return s.Info(ctx)
+	return s.Info(ctx), nil
 }
 
 func (s *Service) temporalInfo(ctx context.Context) TemporalInfo {

@@ -41,6 +41,11 @@ type Event struct {
 	IsGroup bool `json:"is_group,omitempty"`
 	// Spooled is true if the event is on disk in the spool, and has no workflow yet.
 	Spooled bool `json:"spooled,omitempty"`
+	// Bulk is true if the event was recorded in bulk, and has no workflow.
+	Bulk bool `json:"bulk,omitempty"`
+
+	// closedAt is when its workflow closed, or zero.
+	closedAt time.Time
 }
 
 // ListedAt is the time under which a listing shows the event: when it was received or, if it is a replay, started.
@@ -77,6 +82,14 @@ func (s *Service) ListEvents(ctx context.Context, filter Filter, limit int, curs
 	}
 	if filter.Where != "" {
 		return s.scanEvents(ctx, filter, conditions, limit, cursor)
+	}
+	return s.listAny(ctx, filter, conditions, limit, cursor)
+}
+
+// listAny returns one page of the events that match the filter apart from its condition, with or without a workflow.
+func (s *Service) listAny(ctx context.Context, filter Filter, conditions []string, limit int, cursor string) (Page, error) {
+	if _, hasBulk := s.bulkQuery(filter, time.Now()); hasBulk && cursor == "" || strings.HasPrefix(cursor, mergedCursorPrefix) {
+		return s.listMerged(ctx, filter, conditions, limit, cursor)
 	}
 	return s.listPage(ctx, filter, conditions, limit, cursor)
 }
@@ -134,7 +147,11 @@ func (s *Service) CountEvents(ctx context.Context, filter Filter) (Count, error)
 	if err != nil {
 		return Count{}, err
 	}
-	return Count{Count: max(inTemporal-replaced, 0) + int64(len(deadLetters))}, nil
+	var inBulk int64
+	if q, mayMatch := s.bulkQuery(filter, time.Now()); mayMatch {
+		inBulk, err = s.log().CountBulk(ctx, q)
+	}
+	return Count{Count: max(inTemporal-replaced, 0) + inBulk + int64(len(deadLetters))}, err
 }
 
 // conditionsOf translates a filter into Temporal's query language.
@@ -230,6 +247,9 @@ func summarize(run *workflowpb.WorkflowExecutionInfo) Event {
 		Cause:      cause,
 		ReplayOf:   plan.ReplayOf(id),
 		IsGroup:    plan.IsGroupID(id),
+	}
+	if !isOpen(run) {
+		summary.closedAt = run.GetCloseTime().AsTime()
 	}
 	if summary.ReplayOf != "" {
 		summary.ReplayedAt = run.GetStartTime().AsTime()

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/ops/monitor"
 )
 
@@ -26,6 +27,8 @@ type Overview struct {
 	// and in Temporal's queues. It leaves out the queues of paused destinations.
 	Backlog      Queue               `json:"backlog"`
 	Destinations []DestinationHealth `json:"destinations"`
+	// Classes lists the largest backlogs in this process's spool, by class and tenant.
+	Classes []spool.Backlog `json:"classes,omitempty"`
 	// Flow counts what waits for each handler that has `order`, `debounce`, `batch` or `threshold`.
 	Flow []HandlerFlow `json:"flow,omitempty"`
 	// FlowError is set if the store did not give those counts.
@@ -33,6 +36,9 @@ type Overview struct {
 	// Error is set if a call to Temporal failed. The figures that come from Temporal are then incomplete.
 	Error string `json:"error,omitempty"`
 }
+
+// maxClassesShown limits [Overview.Classes].
+const maxClassesShown = 20
 
 // Queue describes work that is waiting to start. The figures that come from Temporal are approximate.
 type Queue struct {
@@ -83,7 +89,8 @@ func (s *Service) Overview(ctx context.Context, span time.Duration) Overview {
 		}
 	}
 	if s.Spool != nil {
-		stats, _ := s.Spool.Stats(ctx) // The depth is correct even if the spool cannot be read.
+		overview.Classes, _ = truncate(s.Spool.Backlogs(func(*spool.Backlog) {}), maxClassesShown)
+		stats := s.Spool.Stats()
 		overview.Backlog.add(Queue{Depth: stats.Depth, OldestAge: stats.OldestAge})
 	}
 	return overview

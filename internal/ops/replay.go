@@ -9,7 +9,6 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/event"
-	"github.com/perch/perch/internal/cluster"
 	"github.com/perch/perch/internal/expr"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text/suggest"
@@ -33,11 +32,10 @@ func (s *Service) Replay(ctx context.Context, id string, req ActionRequest) (Act
 		hint := suggest.Hint(req.Handler, handlerNames(cfg))
 		return result, invalidf("the config has no handler %q%s", req.Handler, hint)
 	}
-	described, err := s.describe(ctx, id)
+	summary, err := s.summary(ctx, id)
 	if err != nil {
 		return result, err
 	}
-	summary := summarize(described.GetWorkflowExecutionInfo())
 	if summary.IsGroup {
 		return result, conflictf("a group cannot be replayed; replay its events, which `perch events show` lists")
 	}
@@ -47,7 +45,7 @@ func (s *Service) Replay(ctx context.Context, id string, req ActionRequest) (Act
 	}
 	var ev event.Event
 	if !req.DryRun || handler.If != "" {
-		if ev, err = cluster.ReadEvent(ctx, s.Starter.Client, s.DataConverter, id, s.Store.Body); err != nil {
+		if ev, err = s.ReadEvent(ctx, id); err != nil {
 			return result, err
 		}
 	}

@@ -56,7 +56,7 @@ func (s *Service) idsFor(pasted string) []string {
 	return slices.Sorted(maps.Keys(candidates))
 }
 
-// existingEvents returns those of the events that are in the spool or in Temporal.
+// existingEvents returns those of the events that are in the spool, in Temporal, or were recorded in bulk.
 func (s *Service) existingEvents(ctx context.Context, ids []string) ([]Event, error) {
 	events := []Event{}
 	for _, id := range ids {
@@ -68,9 +68,9 @@ func (s *Service) existingEvents(ctx context.Context, ids []string) ([]Event, er
 			events = append(events, spooledDetail(*spooled).Event)
 			continue
 		}
-		described, err := s.describe(ctx, id)
+		ev, err := s.summary(ctx, id)
 		if err == nil {
-			events = append(events, summarize(described.GetWorkflowExecutionInfo()))
+			events = append(events, ev)
 		} else if !isNotFound(err) {
 			return events, err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/cluster/intake"
+	"github.com/perch/perch/internal/destination/breaker"
 	"github.com/perch/perch/internal/disk/datadir"
 	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/encryption"
@@ -66,6 +67,8 @@ type Service struct {
 	Monitor *monitor.Monitor
 	// Problems lists what is wrong with the parts of this process.
 	Problems *problem.List
+	// Breakers are the circuit breakers of this process's worker.
+	Breakers *breaker.Set
 	// Node is the process that the service belongs to. It is required.
 	Node Node
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/cluster"
+	"github.com/perch/perch/internal/cluster/visibility"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text"
 )
@@ -47,8 +48,8 @@ type Detail struct {
 	queues []string
 }
 
-// EventDetail describes the event with the given id, whether it is in Temporal
-// or in the spool. If no worker responds, the result has a note and no handlers.
+// EventDetail describes the event with the given id, whether it is in Temporal, in the
+// spool, or only in the log. If no worker responds, the result has a note and no handlers.
 func (s *Service) EventDetail(ctx context.Context, id string) (Detail, error) {
 	spooled, err := s.findSpooled(ctx, id)
 	if err != nil {
@@ -60,7 +61,11 @@ func (s *Service) EventDetail(ctx context.Context, id string) (Detail, error) {
 
 	described, err := s.describe(ctx, id)
 	if err != nil {
-		return Detail{}, err
+		row, err := s.orBulk(ctx, id, err)
+		if err != nil {
+			return Detail{}, err
+		}
+		return s.bulkDetail(ctx, row)
 	}
 	run := described.GetWorkflowExecutionInfo()
 	detail := Detail{Event: summarize(run), Report: plan.Report{Handlers: []plan.HandlerReport{}}}
@@ -91,8 +96,9 @@ func (s *Service) EventDetail(ctx context.Context, id string) (Detail, error) {
 func (s *Service) addReport(
 	ctx context.Context, detail *Detail, described *workflowservice.DescribeWorkflowExecutionResponse, run *workflowpb.WorkflowExecutionInfo,
 ) {
-	// An event with one handler has no activity beside an inline attempt.
-	if mayBeInline(described) && len(described.GetPendingActivities()) == 0 {
+	// An event with one handler has no activity beside an inline attempt. One with several answers between its short tasks.
+	hasOneHandler := len(visibility.Attribute[[]string](run.GetSearchAttributes(), plan.AttrHandlers)) <= 1
+	if mayBeInline(described) && hasOneHandler && len(described.GetPendingActivities()) == 0 {
 		brief, cancel := context.WithTimeout(ctx, inlineQueryTimeout)
 		defer cancel()
 		if s.readInlineReport(ctx, detail) || s.readReport(brief, run, &detail.Report) == nil || s.readInlineReport(ctx, detail) {
@@ -155,7 +161,11 @@ func (s *Service) readEvent(
 	}
 	// This check keeps the input of a workflow that is not an event from being read.
 	if _, err := s.describe(ctx, id); err != nil {
-		return event.Event{}, err
+		row, err := s.orBulk(ctx, id, err)
+		if err != nil {
+			return event.Event{}, err
+		}
+		return s.log().Open(ctx, row)
 	}
 	if plan.IsGroupID(id) {
 		return s.newestMember(ctx, id)

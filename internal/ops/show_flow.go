@@ -65,7 +65,8 @@ func (s *Service) addFlow(ctx context.Context, detail *Detail) {
 func (d *Detail) mayHaveFlow() bool {
 	isQueuedOrGrouped := func(h plan.HandlerReport) bool { return h.HasTurn || len(h.Steps) == 0 }
 	hasNoReport := len(d.Handlers) == 0 && d.Note != ""
-	return d.IsGroup || hasNoReport || slices.ContainsFunc(d.Handlers, isQueuedOrGrouped)
+	wasRecordedInBulk := len(d.Skipped) == 1 && d.Skipped[0].Reason == store.ErrInBulk.Error()
+	return d.IsGroup || hasNoReport || wasRecordedInBulk || slices.ContainsFunc(d.Handlers, isQueuedOrGrouped)
 }
 
 func (s *Service) addTurns(ctx context.Context, detail *Detail) error {

@@ -16,7 +16,7 @@ import (
 // events are in the spool.
 const duplicateCheckTimeout = time.Second
 
-// findSpooled returns the event if the spool has it and Temporal does not, and
+// findSpooled returns the event if only the spool has it, and
 // nil otherwise. Call it before looking in Temporal: an event only moves from
 // the spool to Temporal, so looking in that order cannot miss it.
 func (s *Service) findSpooled(ctx context.Context, id string) (*spool.Row, error) {
@@ -30,7 +30,7 @@ func (s *Service) findSpooled(ctx context.Context, id string) (*spool.Row, error
 
 	ctx, cancel := context.WithTimeout(ctx, duplicateCheckTimeout)
 	defer cancel()
-	if _, err := s.describe(ctx, id); err == nil {
+	if _, err := s.summary(ctx, id); err == nil {
 		// The spooled copy is a duplicate. Drop deletes it if it is dead-lettered, since nothing else would.
 		return nil, s.Spool.Drop(ctx, *row)
 	}

@@ -166,7 +166,7 @@ func (sc *scanner) beginListing(ctx context.Context) (err error) {
 }
 
 func (sc *scanner) nextFromListing(ctx context.Context, limit int) (found []Event, more bool, err error) {
-	page, err := sc.listPage(ctx, sc.filter, sc.conditions, limit, sc.Cursor)
+	page, err := sc.listAny(ctx, sc.filter, sc.conditions, limit, sc.Cursor)
 	if err != nil {
 		return nil, false, err
 	}
@@ -211,16 +211,23 @@ func (sc *scanner) nextFromLog(ctx context.Context, limit int) (found []Event, m
 	if err != nil {
 		return nil, false, err
 	}
-	var ids []string
+	var ids, withWorkflow []string
 	for i := 0; i < len(rows) && verdicts[i].isTested && len(ids) < limit; i++ {
 		sc.Below = rows[i].Position
 		if sc.count(verdicts[i]) {
 			ids = append(ids, rows[i].ID)
+			if !rows[i].IsBulk {
+				withWorkflow = append(withWorkflow, rows[i].ID)
+			}
 		}
 	}
-	listed, err := sc.listByID(ctx, ids, sc.conditions...)
+	bulk, err := sc.bulkByID(ctx, sc.filter, ids)
+	if err != nil {
+		return nil, false, err
+	}
+	listed, err := sc.listByID(ctx, withWorkflow, sc.conditions...)
 	for _, id := range ids {
-		if ev, ok := listed[id]; ok {
+		if ev := cmp.Or(listed[id], bulk[id]); ev.ID != "" {
 			found = append(found, ev)
 		}
 	}

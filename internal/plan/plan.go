@@ -14,8 +14,9 @@ import (
 // commands of its plan's version, so that the histories of older plans replay.
 //
 // Version 2 passes large outputs by reference, keeps a workflow within Temporal's limits,
-// and has loops, pages, hours, cancel_on and flow control.
-const Version = 2
+// and has loops, pages, hours, cancel_on and flow control. Version 3 makes inline attempts
+// at one step after another, and for several handlers at once.
+const Version = 3
 
 // PlanHandler stands in for a handler's name where planning itself is what fails.
 const PlanHandler = "(plan)"
@@ -30,6 +31,8 @@ const (
 	ActivityCheckWait    = "perch.look"
 	ActivityReadResource = "perch.status"
 	ActivityWakeWaits    = "perch.wake"
+	// ActivitySave does nothing. It is canceled as it is scheduled, in order to end a workflow task.
+	ActivitySave = "perch.save"
 )
 
 // SignalWake tells a workflow that an event it may be waiting for is recorded.

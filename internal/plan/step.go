@@ -303,3 +303,7 @@ func (r Retry) Pause(attempt int) time.Duration {
 	}
 	return min(pause, r.MaxWait).Std()
 }
+
+// BypassesBreaker reports whether the step is tried even while its destination's circuit breaker is
+// open. A step that limits its attempts usually has a fallback, which must not wait for the outage to end.
+func (s Step) BypassesBreaker() bool { return s.Retry.Attempts > 0 }

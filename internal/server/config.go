@@ -75,12 +75,13 @@ func (n *Node) configOptions() config.Options {
 	noStore := n.opts.Store == storeNone
 	if n.opts.Role == roleReceiver {
 		// Handlers run on the workers, which may have a store and functions that this node lacks.
-		return config.Options{SmallBodies: noStore}
+		return config.Options{SmallBodies: noStore, BulkObstacle: n.opts.BulkObstacle()}
 	}
 	return config.Options{
-		NoStore:   noStore,
-		Funcs:     slices.AppendSeq([]string{}, maps.Keys(n.opts.Funcs)),
-		Workflows: slices.AppendSeq([]string{}, maps.Keys(n.opts.Workflows)),
+		NoStore:      noStore,
+		BulkObstacle: n.opts.BulkObstacle(),
+		Funcs:        slices.AppendSeq([]string{}, maps.Keys(n.opts.Funcs)),
+		Workflows:    slices.AppendSeq([]string{}, maps.Keys(n.opts.Workflows)),
 	}
 }
 

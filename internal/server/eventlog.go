@@ -25,19 +25,23 @@ const (
 	logWarningInterval = 10 * time.Minute
 )
 
-// startFollowingErasures reads the erased ids before any event is accepted, and keeps them up to date.
+// startFollowingLog reads the erased ids, and whether there are bulk events, before any event is accepted. It keeps both up to date.
 // While the store is down, an erased event may be accepted. It runs no handler, and is removed again.
-func (n *Node) startFollowingErasures(ctx context.Context) error {
+func (n *Node) startFollowingLog(ctx context.Context) error {
 	log := store.LogOf(n.store)
 	if log == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, ops.ErasedRefreshInterval)
 	defer cancel()
-	_ = log.RefreshErased(ctx)
+	refresh := func(ctx context.Context) {
+		_ = log.RefreshErased(ctx)
+		_ = log.RefreshBulk(ctx)
+	}
+	refresh(ctx)
 	n.runInBackground(func(ctx context.Context) {
 		for sleep(ctx, ops.ErasedRefreshInterval) {
-			_ = log.RefreshErased(ctx)
+			refresh(ctx)
 		}
 	})
 	return nil

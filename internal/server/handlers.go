@@ -36,6 +36,7 @@ func (n *Node) startServing(context.Context) error {
 		Keys:          n.keys,
 		Monitor:       n.monitor,
 		Problems:      n.problems,
+		Breakers:      &n.breakers,
 		Node:          n,
 	}
 	n.startLogUpkeep(service)

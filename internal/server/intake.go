@@ -7,6 +7,7 @@ import (
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/flow/dispatch"
+	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/receiver"
 )
 
@@ -56,20 +57,17 @@ func (n *Node) keepConfirmingStarts(ctx context.Context) {
 	}
 }
 
-// listedUntil returns a time such that every event that this node acknowledged before it is
-// recorded, or is listed by Temporal's index.
-func (n *Node) listedUntil(ctx context.Context) (until time.Time, err error) {
-	until = time.Now()
+// reportIntake tells the other nodes up to when this one's events are recorded, or are listed by Temporal's index.
+func (n *Node) reportIntake(ctx context.Context, name string) error {
+	if n.spool == nil {
+		return n.store.ReportStarts(ctx, name, n.tracker.ListedUntil())
+	}
 	// The spool is read first, because events move from there to the tracker.
-	if n.spool != nil {
-		if until, err = n.spool.StartedUntil(ctx); err != nil {
-			return until, err
-		}
+	progress := n.spool.Progress("")
+	if listed := n.tracker.ListedUntil(); listed.Before(progress.Until) {
+		progress.Until = listed
 	}
-	if listed := n.tracker.ListedUntil(); listed.Before(until) {
-		return listed, nil
-	}
-	return until, nil
+	return store.LogOf(n.store).ReportProgress(ctx, name, progress)
 }
 
 // reportingName is the name under which the node reports to the others.
@@ -81,25 +79,17 @@ func (n *Node) reportingName() string {
 	return host + ":" + n.opts.Listen
 }
 
-// keepReportingIntake records the result of listedUntil in the store, for the other nodes.
+// keepReportingIntake repeats [Node.reportIntake] until ctx ends.
 func (n *Node) keepReportingIntake(ctx context.Context) {
 	name := n.reportingName()
-	report := n.store.ReportStarts
-	if n.spool != nil {
-		report = n.store.ReportSpool
-	}
 	for running := true; running; running = sleep(ctx, intakeReportInterval) {
-		if until, err := n.listedUntil(ctx); err == nil {
-			_ = report(ctx, name, until) // The previous report stays, and is the safer one.
-		}
+		_ = n.reportIntake(ctx, name) // The previous report stays, and is the safer one.
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), intakeReportInterval)
 	defer cancel()
-	if n.spool != nil {
-		if stats, err := n.spool.Stats(ctx); err != nil || stats.Depth > 0 {
-			return
-		}
+	if n.spool != nil && n.spool.Stats().Depth > 0 {
+		return
 	}
 	// If either call fails, the previous report expires by itself.
 	if n.tracker.IsEmpty() {
@@ -111,7 +101,7 @@ func (n *Node) keepReportingIntake(ctx context.Context) {
 
 // lookaheadIfAlone returns the node's lookahead if no other node can receive events, and otherwise nil.
 func (n *Node) lookaheadIfAlone() *dispatch.Lookahead {
-	if !n.opts.usesEmbedded() || n.opts.Store != storeSQLite || n.opts.Role == roleWorker {
+	if !n.isAlone() || n.opts.Role == roleWorker {
 		return nil
 	}
 	return &n.lookahead

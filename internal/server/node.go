@@ -16,6 +16,7 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/cluster/intake"
+	"github.com/perch/perch/internal/destination/breaker"
 	"github.com/perch/perch/internal/disk/datadir"
 	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/encryption"
@@ -64,6 +65,7 @@ type Node struct {
 	// tracker holds the events whose workflows this node has just started.
 	tracker   intake.Tracker
 	lookahead dispatch.Lookahead
+	breakers  breaker.Set
 
 	// lifecycle keeps starting and stopping from overlapping. It guards the next three fields.
 	lifecycle sync.Mutex
@@ -144,7 +146,8 @@ func (n *Node) startParts(ctx context.Context) error {
 		n.openListeners,
 		n.enableHTTPS,
 		n.openStore,
-		n.startFollowingErasures,
+		n.skipBackfillIfNew,
+		n.startFollowingLog,
 		n.openSpool,
 		n.openTemporal,
 		n.startWatchingDataFiles,

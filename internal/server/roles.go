@@ -29,6 +29,8 @@ func (n *Node) buildWorker(context.Context) (err error) {
 			Config:                 n.Config(),
 			Funcs:                  n.opts.Funcs,
 			Store:                  n.store,
+			Spool:                  n.spool,
+			Breakers:               &n.breakers,
 			Tracker:                &n.tracker,
 			Lookahead:              n.lookaheadIfAlone(),
 			Retention:              n.opts.Retention,
@@ -40,9 +42,6 @@ func (n *Node) buildWorker(context.Context) (err error) {
 		Interceptors: []interceptor.WorkerInterceptor{n.monitor.HandlerFailureCounter()},
 		Register:     n.registerCallersCode,
 		Problems:     n.problems,
-	}
-	if n.spool != nil {
-		options.Activities.StartedUntil = n.spool.StartedUntil
 	}
 	// The SDK panics when it is given a workflow or an activity that is not valid.
 	defer func() {
@@ -98,13 +97,18 @@ var errNotConnected = errors.New("not yet connected to Temporal")
 type temporalStarter struct{ node *Node }
 
 func (s temporalStarter) Start(ctx context.Context, ev event.Event) error {
-	if !s.node.connected.Load() {
-		return errNotConnected
-	}
-	if err := s.node.files.CheckNotGone(datadir.Temporal, datadir.Store); err != nil {
+	if err := s.node.checkCanStart(); err != nil {
 		return err
 	}
 	return s.node.startTracked(ctx, ev)
+}
+
+// checkCanStart fails if an event may not yet, or no longer, be handed to Temporal and the store.
+func (n *Node) checkCanStart() error {
+	if !n.connected.Load() {
+		return errNotConnected
+	}
+	return n.files.CheckNotGone(datadir.Temporal, datadir.Store)
 }
 
 func (n *Node) workflowStarter() workflows.Starter {

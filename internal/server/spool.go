@@ -19,19 +19,22 @@ func (n *Node) openSpool(ctx context.Context) (err error) {
 		return nil
 	}
 	n.spool, err = n.openOrSalvageSpool(ctx, spool.Options{
-		Next:     unlessErased{log: store.LogOf(n.store), next: temporalStarter{n}},
-		MaxBytes: n.opts.SpoolSize,
-		Keys:     n.keys,
-		Logger:   n.log,
-		OnDuplicate: func(ev event.Event) {
-			n.monitor.RecordIntake(receiver.Outcome{Source: ev.Source, Result: receiver.Duplicate})
-		},
+		Next:        unlessErased{log: store.LogOf(n.store), next: temporalStarter{n}},
+		MaxBytes:    n.opts.SpoolSize,
+		Keys:        n.keys,
+		Logger:      n.log,
+		Bulk:        n.newBulkRecorder(),
+		OnDuplicate: n.countDuplicate,
 	})
 	if err != nil {
 		return err
 	}
 	n.closeOnStop(n.spool.Close)
 	return n.checkSpoolKeys(ctx)
+}
+
+func (n *Node) countDuplicate(ev event.Event) {
+	n.monitor.RecordIntake(receiver.Outcome{Source: ev.Source, Result: receiver.Duplicate})
 }
 
 // checkSpoolKeys fails if a spooled event needs an encryption key that the node lacks.

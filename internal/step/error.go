@@ -17,6 +17,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// Status is the HTTP status, if there was a response.
 	Status int
+	// IsOutage says that the destination seems to be down, whatever it is asked.
+	IsOutage bool
 	// Effect says whether the attempt is known to have done nothing.
 	Effect plan.Effect
 	// TokenRefusedAt is when the request was sent, if the destination did not accept its OAuth2 token.
@@ -47,6 +49,9 @@ func Permanent(err error) error {
 	result.Permanent = true
 	return result
 }
+
+// Outage marks a connection error or a timeout.
+func Outage(err error) error { return &Error{Err: err, IsOutage: true} }
 
 // IsPermanent reports whether another attempt cannot fix err.
 func IsPermanent(err error) bool { return AsError(err).Permanent }

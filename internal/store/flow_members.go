@@ -34,8 +34,9 @@ const (
 	MemberGroupErased MemberState = "group_erased"
 )
 
-// membersPerTransaction is the point at which a transaction takes on no more keys.
-const membersPerTransaction = 500
+// membersPerTransaction is the point at which a transaction closes no more groups. It is
+// more than a batch of bulk events, so that closing groups keeps up with recording them.
+const membersPerTransaction = 5000
 
 // NewMember is an event that is to join a group.
 type NewMember struct {
@@ -52,8 +53,6 @@ var ErrNotLogged = errors.New("the event is not in the log")
 // Join makes an event wait for a group of a handler. It does nothing if it has joined before.
 // It reports whether the key is now due sooner than it was.
 func (f *Flow) Join(ctx context.Context, d *flow.Definition, m NewMember) (isDueSooner bool, err error) {
-	encodedKeys, _ := json.Marshal(m.Keys) // Text and bytes can always be encoded.
-	bytes := int64(len(m.Event.Body))
 	err = f.store.transact(ctx, func(tx *sql.Tx) error {
 		var isLogged bool
 		if err := queryOn(ctx, tx, scanInto(&isLogged), `SELECT true FROM perch_events WHERE id = $1`, m.Event.WorkflowID()); !isLogged {
@@ -63,23 +62,33 @@ func (f *Flow) Join(ctx context.Context, d *flow.Definition, m NewMember) (isDue
 		if err != nil {
 			return err
 		}
-		seq, err := f.store.insertNumbered(ctx, tx, `
-			INSERT INTO perch_members (event_id, handler, workflow_id, key_id, state, arrival, event_time, bytes, keys)
-			VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
-			m.Event.WorkflowID(), d.Handler.Name, m.WorkflowID, key.seq,
-			m.Arrival.UnixNano(), flow.TimeOf(m.Event).UnixMicro(), bytes, f.store.keys.Encrypt(encodedKeys))
-		if err != nil || seq == 0 {
+		if isDueSooner, err = f.addMember(ctx, tx, d, &key, m); err != nil {
 			return err
-		}
-		key.waiting++
-		key.waitingBytes += bytes
-		if at := d.Grouping.EarliestClose(m.Arrival, key.waiting, key.waitingBytes); key.dueAt.IsZero() || at.Before(key.dueAt) {
-			key.dueAt = at
-			isDueSooner = true
 		}
 		return key.saveWaiting(ctx, tx)
 	})
 	return isDueSooner, err
+}
+
+// addMember is the work of [Flow.Join]. The caller has locked the key, and saves it afterwards.
+func (f *Flow) addMember(ctx context.Context, tx *sql.Tx, d *flow.Definition, key *keyRow, m NewMember) (isDueSooner bool, err error) {
+	encodedKeys, _ := json.Marshal(m.Keys) // Text and bytes can always be encoded.
+	bytes := int64(len(m.Event.Body))
+	seq, err := f.store.insertNumbered(ctx, tx, `
+		INSERT INTO perch_members (event_id, handler, workflow_id, key_id, state, arrival, event_time, bytes, keys)
+		VALUES ($1, $2, $3, $4, 'waiting', $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+		m.Event.WorkflowID(), d.Handler.Name, m.WorkflowID, key.seq,
+		m.Arrival.UnixNano(), flow.TimeOf(m.Event).UnixMicro(), bytes, f.store.keys.Encrypt(encodedKeys))
+	if err != nil || seq == 0 {
+		return false, err
+	}
+	key.waiting++
+	key.waitingBytes += bytes
+	at := d.Grouping.EarliestClose(m.Arrival, key.waiting, key.waitingBytes)
+	if isDueSooner = key.dueAt.IsZero() || at.Before(key.dueAt); isDueSooner {
+		key.dueAt = at
+	}
+	return isDueSooner, nil
 }
 
 // saveWaiting saves what a key knows about its waiting members.
@@ -131,11 +140,14 @@ func (f *Flow) CloseGroups(ctx context.Context, d *flow.Definition, until time.T
 		taken := 0
 		for i := 0; i < len(keys) && taken < membersPerTransaction; i++ {
 			key := &keys[i]
-			taken += key.waiting
-			if err := advance(ctx, tx, d, key, until); err != nil {
-				return err
+			for more := true; more; more = taken < membersPerTransaction && key.isDueBy(until) {
+				before := key.waiting
+				if err := advance(ctx, tx, d, key, until); err != nil {
+					return err
+				}
+				// Each pass counts, so that many small groups do not make a long transaction either.
+				taken += max(before-key.waiting, minMembersCounted)
 			}
-			taken -= key.waiting
 			if err := key.saveWaiting(ctx, tx); err != nil {
 				return err
 			}
@@ -143,6 +155,11 @@ func (f *Flow) CloseGroups(ctx context.Context, d *flow.Definition, until time.T
 		return nil
 	})
 }
+
+// minMembersCounted is the number of members that take about as long as closing a group does by itself.
+const minMembersCounted = 25
+
+func (k *keyRow) isDueBy(at time.Time) bool { return !k.dueAt.IsZero() && !k.dueAt.After(at) }
 
 // closeNextGroup closes the key's first group if that ends by a time, and works out when the key is due again.
 func (f *Flow) closeNextGroup(ctx context.Context, tx *sql.Tx, d *flow.Definition, key *keyRow, until time.Time) error {

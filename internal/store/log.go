@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -10,6 +11,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/perch/perch/event"
@@ -26,6 +29,10 @@ type Log struct {
 	store    *Store
 	attempts attemptQueue
 	erased   erasedSet
+	// hasBulk is set once the log is known to have had an event that was recorded in bulk.
+	hasBulk atomic.Bool
+	// recordingBulk lets only one of this process's batches wait for the database.
+	recordingBulk sync.Mutex
 }
 
 // LogOf returns a store's event log, or nil for a nil store.
@@ -47,8 +54,14 @@ type NewEvent struct {
 	BodyDigest string
 }
 
-// ErrErased is the result of adding an event whose id has been erased.
-var ErrErased = errors.New("an event with this id was erased")
+// These are the results of adding an event whose id has been erased, or belongs to an event that has no workflow.
+var (
+	ErrErased = errors.New("an event with this id was erased")
+	ErrInBulk = errors.New("another delivery of this event was recorded in bulk")
+)
+
+// IsRefusal reports whether an error says that an event's id is taken, so that no handler may run for it.
+func IsRefusal(err error) bool { return errors.Is(err, ErrErased) || errors.Is(err, ErrInBulk) }
 
 // Record adds an event to the log and, if it has a resource, does what [Store.Record] does, in one transaction.
 func (l *Log) Record(ctx context.Context, added NewEvent) (Resource, error) {
@@ -57,7 +70,7 @@ func (l *Log) Record(ctx context.Context, added NewEvent) (Resource, error) {
 	}
 	var row resourceRow
 	err := l.addWith(ctx, added, func(tx *sql.Tx) (err error) {
-		row, err = l.store.recordInTimeline(ctx, tx, added.Event, added.Change)
+		row, err = l.store.recordInTimeline(ctx, tx, added.Event, added.Change, l.store.keys.Encrypt(added.Event.Body))
 		return err
 	})
 	if err != nil {
@@ -73,14 +86,12 @@ func (l *Log) Add(ctx context.Context, added NewEvent) error {
 
 // addWith adds an event, and calls also in the same transaction.
 func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) error) error {
-	// This work is done first, because SQLite has one writer at a time.
 	ev := added.Event
-	terms := l.termsOf(added)
-	record := l.seal(encodeEvent(added))
-
-	isErased := false
-	err := l.store.transact(ctx, func(tx *sql.Tx) (err error) {
-		if isErased, err = reopenIfErased(ctx, tx, ev.WorkflowID()); isErased || err != nil {
+	prepared := l.prepare(added)
+	var refusal error
+	err := l.store.transact(ctx, func(tx *sql.Tx) error {
+		if isErased, err := reopenIfErased(ctx, tx, ev.WorkflowID()); isErased || err != nil {
+			refusal = ErrErased
 			return err
 		}
 		if ev.Resource != "" {
@@ -88,41 +99,83 @@ func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) er
 				return err
 			}
 		}
-		if err := l.insertEvent(ctx, tx, added, terms, record); err != nil {
+		seq, err := l.insertEvent(ctx, tx, prepared, false)
+		if err != nil {
+			return err
+		}
+		var isBulk bool
+		if seq == 0 {
+			err = queryOn(ctx, tx, scanInto(&isBulk), `SELECT is_bulk FROM perch_events WHERE id = $1`, ev.WorkflowID())
+		} else {
+			err = insertTerms(ctx, tx, prepared.termRows(seq))
+		}
+		if isBulk || err != nil {
+			refusal = ErrInBulk
 			return err
 		}
 		return also(tx)
 	})
-	if err == nil && isErased {
-		return ErrErased
-	}
-	return err
+	return cmp.Or(err, refusal)
 }
 
-func (l *Log) insertEvent(ctx context.Context, tx *sql.Tx, added NewEvent, terms []int64, record []byte) error {
-	ev := added.Event
-	packedTerms, _ := binary.Append([]byte{}, binary.BigEndian, terms) // A list of numbers can always be encoded.
-	seq, err := l.store.insertNumbered(ctx, tx, `
-		INSERT INTO perch_events (id, source, type, resource, received_at, terms, record) VALUES ($1, $2, $3, $4, $5, $6, $7)
+// preparedEvent is an event whose row has been worked out. That is done before the transaction, because SQLite has one writer at a time.
+type preparedEvent struct {
+	NewEvent
+	terms  []int64
+	record []byte
+}
+
+func (l *Log) prepare(added NewEvent) preparedEvent {
+	return preparedEvent{NewEvent: added, terms: l.termsOf(added), record: l.seal(encodeEvent(added))}
+}
+
+// insertEvent inserts an event's row, and updates its recipients. It returns zero if the log has the id already.
+func (l *Log) insertEvent(ctx context.Context, tx *sql.Tx, p preparedEvent, isBulk bool) (seq int64, err error) {
+	ev := p.Event
+	packedTerms, _ := binary.Append([]byte{}, binary.BigEndian, p.terms) // A list of numbers can always be encoded.
+	seq, err = l.store.insertNumbered(ctx, tx, `
+		INSERT INTO perch_events (id, source, type, resource, received_at, terms, record, is_bulk) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (id) DO NOTHING`,
-		ev.WorkflowID(), ev.Source, ev.Type, ev.Resource, ev.ReceivedAt.UnixMicro(), packedTerms, record)
+		ev.WorkflowID(), ev.Source, ev.Type, ev.Resource, ev.ReceivedAt.UnixMicro(), packedTerms, p.record, isBulk)
 	if err != nil || seq == 0 {
-		return err
+		return 0, err
 	}
-	for chunk := range slices.Chunk(terms, termsPerStatement) {
-		args := []any{ev.ReceivedAt.UnixMicro(), seq}
-		var rows []string
-		for _, term := range chunk {
-			args = append(args, term)
-			rows = append(rows, fmt.Sprintf("($%d, $1, $2)", len(args)))
+	return seq, l.updateRecipients(ctx, tx, ev, p.Change)
+}
+
+// termRow is a row of perch_terms.
+type termRow struct{ term, receivedAt, seq int64 }
+
+func (p preparedEvent) termRows(seq int64) []termRow {
+	rows := make([]termRow, len(p.terms))
+	for i, term := range p.terms {
+		rows[i] = termRow{term: term, receivedAt: p.Event.ReceivedAt.UnixMicro(), seq: seq}
+	}
+	return rows
+}
+
+func insertTerms(ctx context.Context, tx *sql.Tx, rows []termRow) error {
+	for chunk := range slices.Chunk(rows, termsPerStatement) {
+		args := make([]any, 0, 3*len(chunk))
+		for _, row := range chunk {
+			args = append(args, row.term, row.receivedAt, row.seq)
 		}
-		statement := `INSERT INTO perch_terms (term, received_at, seq) VALUES ` + strings.Join(rows, ", ") //nolint:gosec // These are placeholders.
-		if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
+		if _, err := tx.ExecContext(ctx, insertTermsStatements()[len(chunk)], args...); err != nil {
 			return err
 		}
 	}
-	return l.updateRecipients(ctx, tx, ev, added.Change)
+	return nil
 }
+
+// insertTermsStatements holds the statement for each number of rows.
+var insertTermsStatements = sync.OnceValue(func() (statements [termsPerStatement + 1]string) {
+	var rows []string
+	for i := range termsPerStatement {
+		rows = append(rows, fmt.Sprintf("($%d, $%d, $%d)", 3*i+1, 3*i+2, 3*i+3))
+		statements[i+1] = `INSERT INTO perch_terms (term, received_at, seq) VALUES ` + strings.Join(rows, ", ")
+	}
+	return statements
+})
 
 // termsPerStatement limits the number of different statements that a connection has to prepare.
 const termsPerStatement = 16

@@ -33,17 +33,19 @@ type Logged struct {
 	Position
 	// ID is the workflow id.
 	ID, Source, Type, Resource string
+	// IsBulk says that the event has no workflow.
+	IsBulk bool
 
 	record []byte
 }
 
-const selectLogged = `SELECT received_at, seq, id, source, type, resource, record FROM perch_events `
+const selectLogged = `SELECT received_at, seq, id, source, type, resource, is_bulk, record FROM perch_events `
 
 // readLogged runs a query that starts with selectLogged. It stops early once it has read maxBytes.
 func (l *Log) readLogged(ctx context.Context, maxBytes int, query string, args ...any) (page []Logged, err error) {
 	scan := func(rows *sql.Rows) error {
 		var row Logged
-		if err := rows.Scan(&row.ReceivedAt, &row.Seq, &row.ID, &row.Source, &row.Type, &row.Resource, &row.record); err != nil {
+		if err := rows.Scan(&row.ReceivedAt, &row.Seq, &row.ID, &row.Source, &row.Type, &row.Resource, &row.IsBulk, &row.record); err != nil {
 			return err
 		}
 		page = append(page, row)
@@ -58,11 +60,7 @@ func (l *Log) readLogged(ctx context.Context, maxBytes int, query string, args .
 
 // Open returns the event of a row, with its body.
 func (l *Log) Open(ctx context.Context, row Logged) (ev event.Event, err error) {
-	record, err := l.unseal(row.record)
-	if err != nil {
-		return ev, err
-	}
-	ev, digest, err := decodeEvent(record)
+	ev, digest, err := l.openRecord(row.record)
 	ev.Source = row.Source
 	ev.Type = row.Type
 	ev.Resource = row.Resource
@@ -141,7 +139,7 @@ func (l *Log) Find(ctx context.Context, terms []string, below Position, limit in
 	if len(perTerm) == 0 {
 		return nil, nil
 	}
-	query := `SELECT received_at, seq, id, source, type, resource, NULL FROM perch_events
+	query := `SELECT received_at, seq, id, source, type, resource, is_bulk, NULL FROM perch_events
 		WHERE seq IN (` + strings.Join(perTerm, " UNION ") + `) ORDER BY received_at + 0 DESC, seq DESC LIMIT $3`
 	return l.readLogged(ctx, maxPageBytes, query, args...)
 }

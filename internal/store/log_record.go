@@ -58,8 +58,12 @@ func encodeEvent(added NewEvent) []byte {
 	return slices.Concat(header, []byte("\n"+added.BodyDigest+"\n"), ev.Body)
 }
 
-// decodeEvent reverses [encodeEvent].
-func decodeEvent(record []byte) (ev event.Event, bodyDigest string, err error) {
+// openRecord reverses [encodeEvent] and [Log.seal].
+func (l *Log) openRecord(stored []byte) (ev event.Event, bodyDigest string, err error) {
+	record, err := l.unseal(stored)
+	if err != nil {
+		return ev, "", err
+	}
 	header, rest, _ := bytes.Cut(record, []byte("\n"))
 	digest, body, _ := bytes.Cut(rest, []byte("\n"))
 	err = ev.UnmarshalJSON(header)

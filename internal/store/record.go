@@ -25,7 +25,7 @@ func (s *Store) Record(ctx context.Context, ev event.Event, change scheme.Change
 		if err := s.lockResource(ctx, tx, ev, change.Parent); err != nil {
 			return err
 		}
-		row, err = s.recordInTimeline(ctx, tx, ev, change)
+		row, err = s.recordInTimeline(ctx, tx, ev, change, s.keys.Encrypt(ev.Body))
 		return err
 	})
 	if err != nil {
@@ -34,13 +34,13 @@ func (s *Store) Record(ctx context.Context, ev event.Event, change scheme.Change
 	return s.stateAfter(ctx, ev, row)
 }
 
-// recordInTimeline is the work of [Store.Record]. The caller has locked the resource.
-func (s *Store) recordInTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change) (resourceRow, error) {
+// recordInTimeline is the work of [Store.Record]. The caller has locked the resource, and encrypted the body.
+func (s *Store) recordInTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change, storedBody []byte) (resourceRow, error) {
 	row, err := readResourceRow(ctx, tx, ev, change.Parent)
 	if err != nil {
 		return row, err
 	}
-	inserted, err := s.insertIntoTimeline(ctx, tx, ev, change)
+	inserted, err := insertIntoTimeline(ctx, tx, ev, change, storedBody)
 	// A repeated event changes nothing, unless its resource has been pruned and must be created again.
 	if err != nil || !inserted && row.exists() {
 		return row, err
@@ -79,7 +79,7 @@ func (s *Store) lockResource(ctx context.Context, tx *sql.Tx, ev event.Event, pa
 }
 
 // insertIntoTimeline adds the event to the timeline. It reports false if the event was already there.
-func (s *Store) insertIntoTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change) (bool, error) {
+func insertIntoTimeline(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change, storedBody []byte) (bool, error) {
 	// The stage orders events that have the same time. They are listed in
 	// lifecycle order, followed by those whose status is not in the lifecycle.
 	statuses := slices.Concat(change.Lifecycle...)
@@ -94,7 +94,7 @@ func (s *Store) insertIntoTimeline(ctx context.Context, tx *sql.Tx, ev event.Eve
 		) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT DO NOTHING`,
 		ev.Resource, ev.Source, ev.Type, ev.WorkflowID(), text.Key(ev.ID),
-		change.Status, stage, timeArg(ev.Time), timeArg(ev.ReceivedAt), s.keys.Encrypt(ev.Body))
+		change.Status, stage, timeArg(ev.Time), timeArg(ev.ReceivedAt), storedBody)
 	if err != nil {
 		return false, err
 	}

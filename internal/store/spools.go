@@ -3,7 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"time"
+
+	"github.com/perch/perch/internal/text/glob"
 )
 
 // A wait must not time out while the event that it waits for may still be in
@@ -63,10 +66,67 @@ func (l *Log) SpoolsBehind(ctx context.Context, at time.Time) (names []string, e
 	return names, err
 }
 
-// SlowestSpool returns the node whose report is furthest behind, and that report. The name is empty if there is none.
-func (f *Flow) SlowestSpool(ctx context.Context) (name string, clearUntil time.Time, err error) {
-	scan := func(rows *sql.Rows) error { return rows.Scan(&name, timeScanner{&clearUntil}) }
-	const query = `SELECT name, clear_until FROM perch_spools WHERE reported_at > $1 ORDER BY clear_until LIMIT 1`
-	err = f.store.query(ctx, scan, query, timeArg(time.Now().Add(-spoolReportTTL)))
-	return name, clearUntil, err
+// SpoolProgress says how far a node's events have come. Every event that it acknowledged before Until
+// has left it, except for the classes that are behind.
+type SpoolProgress struct {
+	Until  time.Time       `json:"until"`
+	Behind []ClassProgress `json:"behind,omitempty"`
+}
+
+// ClassProgress says that the events of a class have left a spool only if they were acknowledged before Until.
+type ClassProgress struct {
+	// Source is empty if it is not known.
+	Source    string    `json:"source"`
+	Type      string    `json:"type"`
+	IsAnyType bool      `json:"is_any_type,omitempty"`
+	Until     time.Time `json:"until"`
+}
+
+// UntilFor returns the time before which the events of a source, or of any if that is empty,
+// have all left. The types may contain the wildcard "*".
+func (p SpoolProgress) UntilFor(source string, types ...string) time.Time {
+	until := p.Until
+	for _, class := range p.Behind {
+		hasSource := source == "" || class.Source == "" || class.Source == source
+		if class.Until.Before(until) && hasSource && (class.IsAnyType || glob.MatchAny(types, class.Type)) {
+			until = class.Until
+		}
+	}
+	return until
+}
+
+// ReportProgress is [Store.ReportSpool] with the progress of each class. An older Perch reads only that of the slowest.
+func (l *Log) ReportProgress(ctx context.Context, name string, progress SpoolProgress) error {
+	encoded, _ := json.Marshal(progress) // Its times are in range.
+	_, err := l.store.exec(ctx, `
+		INSERT INTO perch_spools (name, clear_until, reported_at, progress) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (name) DO UPDATE SET clear_until = $2, reported_at = $3, progress = $4`,
+		name, timeArg(progress.UntilFor("", "*")), timeArg(time.Now()), encoded)
+	return err
+}
+
+// SlowestSpool returns the node that is furthest behind with the events of a source and types, as
+// in [SpoolProgress.UntilFor], and how far it has come. The name is empty if no node has reported.
+func (l *Log) SlowestSpool(ctx context.Context, source string, types []string) (slowest string, until time.Time, err error) {
+	scan := func(rows *sql.Rows) error {
+		var name string
+		var clearUntil time.Time
+		var encoded []byte
+		if err := rows.Scan(&name, timeScanner{&clearUntil}, &encoded); err != nil {
+			return err
+		}
+		// An older Perch writes no progress, or leaves an earlier one, which is still true.
+		var progress SpoolProgress
+		if json.Unmarshal(encoded, &progress) == nil && progress.UntilFor(source, types...).After(clearUntil) {
+			clearUntil = progress.UntilFor(source, types...)
+		}
+		if slowest == "" || clearUntil.Before(until) {
+			slowest = name
+			until = clearUntil
+		}
+		return nil
+	}
+	const query = `SELECT name, clear_until, progress FROM perch_spools WHERE reported_at > $1`
+	err = l.store.query(ctx, scan, query, timeArg(time.Now().Add(-spoolReportTTL)))
+	return slowest, until, err
 }

@@ -15,6 +15,8 @@ func (s *Store) transact(ctx context.Context, fn func(*sql.Tx) error) error {
 	if err := s.Migrate(ctx); err != nil {
 		return err
 	}
+	s.writers.Add(1)
+	defer s.writers.Add(-1)
 	tx, err := s.writeDB.BeginTx(ctx, nil)
 	if err != nil {
 		return wrapError(err)
@@ -31,6 +33,8 @@ func (s *Store) exec(ctx context.Context, query string, args ...any) (int64, err
 	if err := s.Migrate(ctx); err != nil {
 		return 0, err
 	}
+	s.writers.Add(1)
+	defer s.writers.Add(-1)
 	result, err := s.writeDB.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, wrapError(err)

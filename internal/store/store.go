@@ -36,6 +36,9 @@ type Store struct {
 	writeDB *sql.DB
 	readDB  *sql.DB
 
+	// writers counts the goroutines that are writing, or waiting to.
+	writers atomic.Int32
+
 	isPostgres bool
 	// sqlitePath is empty unless the database is a SQLite file.
 	sqlitePath string

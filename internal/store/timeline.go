@@ -62,13 +62,22 @@ func (s *Store) Has(ctx context.Context, source, resource, eventType, eventID st
 	return found, err
 }
 
-const selectTimelineEvents = `SELECT event_id, delivery_id, source, resource, type, occurred_at, received_at, body FROM perch_timeline`
+// selectTimelineEvents also reads the log's record of an event that was recorded in bulk, which has its only body.
+const selectTimelineEvents = `SELECT event_id, delivery_id, source, resource, type, occurred_at, received_at, body,
+	CASE WHEN length(body) = 0 THEN (SELECT record FROM perch_events WHERE id = event_id AND is_bulk) END FROM perch_timeline`
 
 // scanTimelineEvent reads a row of [selectTimelineEvents].
 func (s *Store) scanTimelineEvent(rows *sql.Rows) (workflowID string, ev event.Event, err error) {
-	err = rows.Scan(&workflowID, &ev.ID, &ev.Source, &ev.Resource, &ev.Type, timeScanner{&ev.Time}, timeScanner{&ev.ReceivedAt}, &ev.Body)
-	if err == nil {
-		ev.Body, err = s.keys.Decrypt(ev.Body)
+	var record []byte
+	err = rows.Scan(&workflowID, &ev.ID, &ev.Source, &ev.Resource, &ev.Type, timeScanner{&ev.Time}, timeScanner{&ev.ReceivedAt}, &ev.Body, &record)
+	if err != nil {
+		return workflowID, ev, err
 	}
+	if record == nil {
+		ev.Body, err = s.keys.Decrypt(ev.Body)
+		return workflowID, ev, err
+	}
+	logged, _, err := s.log.openRecord(record)
+	ev.Body = logged.Body
 	return workflowID, ev, err
 }

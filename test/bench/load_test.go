@@ -29,10 +29,13 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // signedRequests returns the first n events of one seeded series, as the raw bytes of signed HTTP requests.
 // Each has a 400-byte body, and is about a different recipient.
-func signedRequests(n int) [][]byte {
+func signedRequests(n int) [][]byte { return signedSeries(0, n) }
+
+// signedSeries is [signedRequests] for one of many series, which share no id and no recipient.
+func signedSeries(series, n int) [][]byte {
 	const bodySize, bodyEnd = 400, `"}}}`
 	signer, _ := scheme.NewSigner(rig.Secret)
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2+uint64(series)))
 	now := time.Now()
 	id := func(prefix string) string {
 		return fmt.Sprintf("%s_%016x%010x", prefix, random.Uint64(), random.Uint64()>>24)
@@ -42,7 +45,7 @@ func signedRequests(n int) [][]byte {
 		body := fmt.Sprintf(`{"type":"email.delivered","timestamp":"2026-10-20T09:00:00Z","data":{`+
 			`"workspace_id":%q,"email_id":%q,"recipient_id":%q,"recipient":"reader%06d@example.com",`+
 			`"recipient_role":"to","tags":null,"broadcast_id":%q,"metadata":{"note":"`,
-			id("ws"), id("em"), id("er"), i, id("eb"))
+			id("ws"), id("em"), id("er"), series*n+i, id("eb"))
 		body += strings.Repeat("x", bodySize-len(body)-len(bodyEnd)) + bodyEnd
 		req := httptest.NewRequest(http.MethodPost, "http://localhost/webhooks/bird", strings.NewReader(body))
 		_ = signer.Sign(req.Header, id("msg"), now, []byte(body))

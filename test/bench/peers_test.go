@@ -17,7 +17,7 @@ var rounds = flag.Int("rounds", 3, "how many times the Peers and AgainstRelease 
 // candidate is one row of the comparison.
 type candidate struct {
 	name string
-	// kind is "perch", or a value of the peers program's -kind flag.
+	// kind is "perch", "bulk" for a Perch that makes one call for 500 events, or a value of the peers program's -kind flag.
 	kind string
 	// events is how many events to send. Slower candidates get fewer.
 	events int
@@ -33,6 +33,7 @@ var candidates = []candidate{
 	{name: "plain-3", kind: "plain", events: 300, steps: 3},
 	{name: "perch-burst", kind: "perch", events: 100_000},
 	{name: "perch-1", kind: "perch", events: 5_000, steps: 1},
+	{name: "perch-bulk", kind: "bulk", events: 100_000, steps: 1},
 	{name: "perch-3", kind: "perch", events: 2_000, steps: 3},
 }
 
@@ -52,7 +53,7 @@ func BenchmarkPeers(b *testing.B) {
 				b.ReportMetric(milliseconds(sent.p99), "p99-ms")
 				b.ReportMetric(float64(sent.refused), "refused")
 				if c.steps > 0 {
-					rate := float64(c.events) / app.await(b, c.events).Sub(sent.started).Seconds()
+					rate := float64(c.events) / app.await(b, c.calls()).Sub(sent.started).Seconds()
 					finished[c.name] = append(finished[c.name], rate)
 					b.ReportMetric(rate, "finished/s")
 				}
@@ -65,6 +66,7 @@ func BenchmarkPeers(b *testing.B) {
 	printRatio("finishing", finished, "perch-1", "plain-1")
 	printRatio("finishing", finished, "perch-3", "plain-3")
 	printRatio("finishing", finished, "perch-1", "river")
+	printRatio("finishing", finished, "perch-bulk", "river")
 }
 
 // printRatio prints the median rates of two candidates, and the median of their ratios in each round. It prints
@@ -81,12 +83,22 @@ func printRatio(what string, rates map[string][]float64, ours, theirs string) {
 		what, ours, median(rates[ours]), theirs, median(rates[theirs]), median(ratios), len(ratios))
 }
 
+// calls returns how many calls the candidate's last step makes.
+func (c candidate) calls() int {
+	if c.kind == "bulk" {
+		return c.events / bulkGroupSize
+	}
+	return c.events
+}
+
 // start starts the candidate and any server that it needs, and returns the URL that takes its webhooks.
 func (c candidate) start(b *testing.B, app sink) (url string) {
 	backend := filepath.Join(b.TempDir(), "inbox.db")
 	switch c.kind {
 	case "perch":
 		return startPerch(b, app, max(c.steps, 1)).URL
+	case "bulk":
+		return startBulk(b, app).URL
 	case "river":
 		backend = testenv.Postgres(b).URL
 	case "plain":

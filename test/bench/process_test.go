@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -47,15 +46,7 @@ func BenchmarkDrain(b *testing.B) {
 	time.Sleep(5 * time.Second) // Let the last workflows close.
 	p.Stop()
 
-	files, _ := filepath.Glob(filepath.Join(p.Dir, "perch-data", "*.db"))
-	bytesPerEvent := 0.0
-	for _, file := range files {
-		if info, err := os.Stat(file); err == nil {
-			bytesPerEvent += float64(info.Size()) / events
-			b.Logf("%s: %d bytes", info.Name(), info.Size())
-		}
-	}
-	b.ReportMetric(bytesPerEvent/1000, "disk-kB/event")
+	b.ReportMetric(dataBytes(b, p)/events/1000, "disk-kB/event")
 	b.ReportMetric(0, "ns/op")
 	p.Start()
 	time.Sleep(time.Minute) // Let Perch finish the check of its files that follows a start.

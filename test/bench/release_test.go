@@ -18,6 +18,8 @@ type workload struct {
 	events int
 	// steps is the number of HTTP steps in the handler.
 	steps int
+	// hasSibling adds a second handler with one step.
+	hasSibling bool
 	// acceptOnly ends the measurement at the last acknowledgement, instead of at the app's last call.
 	acceptOnly bool
 }
@@ -25,6 +27,7 @@ type workload struct {
 var workloads = []workload{
 	{name: "burst", events: 50_000, steps: 1, acceptOnly: true},
 	{name: "1-step", events: 3_000, steps: 1},
+	{name: "2-handlers", events: 1_500, steps: 1, hasSibling: true},
 	{name: "3-steps", events: 1_200, steps: 3},
 }
 
@@ -70,7 +73,13 @@ func (w workload) measure(b *testing.B, program string) float64 {
 	app := newSink(b, w.steps)
 	p := rig.New(b)
 	p.Program = program
-	p.Write("perch.yaml", configFor(app, w.steps))
+	config := configFor(app, w.steps)
+	calls := w.events
+	if w.hasSibling {
+		config += "  sibling: {on: email.*, steps: [{id: s1, http: {to: app, path: /1}}]}\n"
+		calls *= 2
+	}
+	p.Write("perch.yaml", config)
 	p.Start()
 	testenv.Eventually(b, func() error { return p.Probe("/readyz") })
 
@@ -86,7 +95,8 @@ func (w workload) measure(b *testing.B, program string) float64 {
 		b.ReportMetric(float64(sent.refused), "refused")
 		return sent.perSecond
 	}
-	rate := finishingRate(b, p, app, requests)
+	sent := sendLoad(b, p.URL, requests)
+	rate := float64(w.events) / app.await(b, calls).Sub(sent.started).Seconds()
 	b.ReportMetric(rate, "finished/s")
 	return rate
 }

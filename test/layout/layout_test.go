@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"scheme", "internal/input/capture", "receiver", "internal/plan", "internal/expr", "internal/search", "internal/report", "internal/attemptlog", "internal/flow"},
 	{"internal/disk", "internal/store", "internal/cluster"},
 	{"internal/step", "internal/bird", "config"},
-	{"internal/destination", "internal/flow/dispatch"},
+	{"internal/destination", "internal/flow/dispatch", "internal/wake", "internal/bulk"},
 	{"workflows", "activities", "worker"},
 	{"internal/ops"},
 	{"internal/admin"},

@@ -12,7 +12,8 @@
 // accepting an event does not need the store.
 //
 // An event is recorded as the first part of its planning. One that has no resource is in no
-// timeline, and counts as recorded once it has been planned.
+// timeline, and counts as recorded once it has been planned. One that is recorded in bulk is
+// recorded and planned before it leaves the spool.
 package intake
 
 import (
@@ -24,6 +25,7 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 
+	"github.com/perch/perch/internal/disk/spool"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/internal/text/glob"
 )
@@ -64,7 +66,9 @@ func (q Query) selects(ev pendingEvent) bool {
 
 // Checker answers queries about the events of one task queue.
 type Checker struct {
-	// StartedUntil returns the time up to which this process's spool has drained. It is nil if there is no spool.
+	// Spool is this process's. It is nil if there is none.
+	Spool *spool.Spool
+	// StartedUntil stands in for a spool of another kind, and returns the time up to which that has drained. It may be nil.
 	StartedUntil func(context.Context) (time.Time, error)
 	// Tracker is this process's. If it is nil, the index is assumed to be 5 seconds behind.
 	Tracker   *Tracker
@@ -89,11 +93,19 @@ func (c Checker) Unrecorded(ctx context.Context, q Query) (reason string, err er
 	return "", nil
 }
 
-func (c Checker) inSpool(ctx context.Context, q Query) (reason string, err error) {
-	if c.StartedUntil == nil {
-		return "", nil
+// startedUntil returns the time up to which the selected events have left this process's spool.
+func (c Checker) startedUntil(ctx context.Context, q Query) (time.Time, error) {
+	switch {
+	case c.Spool != nil:
+		return c.Spool.Progress(q.Resource).UntilFor(q.Source, q.Types...), nil
+	case c.StartedUntil != nil:
+		return c.StartedUntil(ctx)
 	}
-	until, err := c.StartedUntil(ctx)
+	return time.Now(), nil
+}
+
+func (c Checker) inSpool(ctx context.Context, q Query) (reason string, err error) {
+	until, err := c.startedUntil(ctx, q)
 	if err != nil || until.After(q.Before) {
 		return "", err
 	}
@@ -113,8 +125,8 @@ func (c Checker) onOtherNodes(ctx context.Context, q Query) (reason string, err 
 	if q.SkipOtherNodes {
 		return "", nil
 	}
-	node, err := c.Store.SpoolBehind(ctx, q.Before)
-	if err != nil || node == "" {
+	node, until, err := store.LogOf(c.Store).SlowestSpool(ctx, q.Source, q.Types)
+	if err != nil || node == "" || until.After(q.Before) {
 		return "", err
 	}
 	return "earlier events may still be in the spool, or on their way into Temporal, on the node " + node, nil

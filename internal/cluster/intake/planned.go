@@ -45,13 +45,11 @@ func (p *Progress) limit(at time.Time, reason string) {
 func (c Checker) Planned(ctx context.Context, q Query) (Progress, error) {
 	wanted := q.Before
 	progress := Progress{Until: time.Now().Add(-storingMargin)}
-	if c.StartedUntil != nil {
-		until, err := c.StartedUntil(ctx)
-		if err != nil {
-			return Progress{}, err
-		}
-		progress.limit(until, "earlier events are still in the spool")
+	started, err := c.startedUntil(ctx, q)
+	if err != nil {
+		return Progress{}, err
 	}
+	progress.limit(started, "earlier events are still in the spool")
 	if c.Tracker == nil {
 		progress.limit(time.Now().Add(-assumedIndexDelay), "")
 	}
@@ -63,7 +61,7 @@ func (c Checker) Planned(ctx context.Context, q Query) (Progress, error) {
 	if err := c.limitToUnplanned(ctx, &progress, tracked); err != nil {
 		return Progress{}, err
 	}
-	node, until, err := store.FlowOf(c.Store).SlowestSpool(ctx)
+	node, until, err := store.LogOf(c.Store).SlowestSpool(ctx, q.Source, q.Types)
 	if err != nil {
 		return Progress{}, err
 	}

@@ -35,11 +35,15 @@ func isRetryable(request step.Request, status int) bool {
 	return status >= http.StatusInternalServerError || slices.Contains(request.RetryOn, status)
 }
 
+// outageStatuses are the answers of a service that is down, or of a proxy in front of one.
+var outageStatuses = []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+
 // responseError describes a response that is not a success.
 func (s Sender) responseError(d *config.Destination, request step.Request, response *step.Response, sentAt time.Time) error {
 	failure := &step.Error{
 		Status:     response.Status,
 		Permanent:  !isRetryable(request, response.Status),
+		IsOutage:   slices.Contains(outageStatuses, response.Status),
 		RetryAfter: retryAfter(response.Header, time.Now()),
 	}
 	if d.OAuth2 != nil && response.Status == http.StatusUnauthorized {

@@ -55,7 +55,7 @@ func (s Sender) Send(ctx context.Context, messageID string, request step.Request
 		err = withURL.Err // The URL is left out, because it may be a secret.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("could not reach %s: %w", d.Name, err)
+		return nil, step.Outage(fmt.Errorf("could not reach %s: %w", d.Name, err))
 	}
 	defer resp.Body.Close()
 

@@ -48,7 +48,7 @@ func (p *Pool) Run(ctx context.Context, query string, args []step.SQLArg, maxByt
 	conn, err := p.DB.Conn(ctx)
 	if err != nil {
 		// This is always retried, because it can be fixed without changing the step.
-		return step.Rows{}, fmt.Errorf("could not reach %s: %w", p.name, err)
+		return step.Rows{}, step.Outage(fmt.Errorf("could not reach %s: %w", p.name, err))
 	}
 	defer conn.Close()
 

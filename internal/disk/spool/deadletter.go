@@ -10,35 +10,30 @@ func (s *Spool) DeadLetters(ctx context.Context, limit int) ([]Row, error) {
 // Retry puts a dead-lettered event back in the queue, at its original position.
 // It does nothing if the event is not dead-lettered.
 func (s *Spool) Retry(ctx context.Context, row Row) error {
-	defer s.wakeDrain()
-	changed, err := s.execOnDeadLetter(ctx, `UPDATE events SET refusal = NULL`, row)
-	if changed {
-		s.update(func(st *state) {
-			st.deadLettered--
-			st.depth++
-		})
-	}
-	return err
+	return s.changeDeadLetter(ctx, `UPDATE events SET refusal = NULL`, row, func(st *state) {
+		st.add(classOf(row.Event), row.Tenant, newEntry(row.seq, row.WorkflowID(), row.Event, row.size))
+		st.wakeDrains()
+	})
 }
 
 // Drop deletes a dead-lettered event. It does nothing if the event is not dead-lettered.
 func (s *Spool) Drop(ctx context.Context, row Row) error {
-	changed, err := s.execOnDeadLetter(ctx, `DELETE FROM events`, row)
-	if changed {
-		s.update(func(st *state) {
-			st.deadLettered--
-			st.bytes -= row.size
-		})
-	}
-	return err
+	return s.changeDeadLetter(ctx, `DELETE FROM events`, row, func(*state) {})
 }
 
-// execOnDeadLetter applies an UPDATE or DELETE statement to the row, if it is still dead-lettered.
-func (s *Spool) execOnDeadLetter(ctx context.Context, statement string, row Row) (changed bool, err error) {
+// changeDeadLetter applies an UPDATE or DELETE statement to the row, if it is still dead-lettered, and then changes the state.
+func (s *Spool) changeDeadLetter(ctx context.Context, statement string, row Row, change func(*state)) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	result, err := s.db.ExecContext(ctx, statement+` WHERE seq = ? AND refusal IS NOT NULL`, row.seq)
 	if err != nil {
-		return false, err
+		return err
 	}
-	count, err := result.RowsAffected()
-	return count > 0, err
+	if count, _ := result.RowsAffected(); count > 0 { // SQLite always knows it.
+		s.update(func(st *state) {
+			st.countDeadLetter(row, -1)
+			change(st)
+		})
+	}
+	return nil
 }

@@ -2,9 +2,9 @@ package spool
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,10 +34,10 @@ const (
 	// retryDelay is the wait after a batch that made no progress.
 	retryDelay = 500 * time.Millisecond
 
-	// burstRate is the number of events spooled per second above which draining
-	// slows down, to leave the CPU to incoming requests.
+	// burstRate is the number of events spooled per second above which large classes
+	// are drained slowly, to leave the CPU to incoming requests.
 	burstRate = 1000
-	// burstDelay is the wait between two starts during a burst.
+	// burstDelay is the wait between two starts from large classes during a burst.
 	burstDelay = 100 * time.Millisecond
 
 	// maxEventFailures is how many times an event may fail while other events
@@ -53,66 +53,68 @@ const (
 // errNotTried is the result for an event that was skipped because its batch ended early.
 var errNotTried = errors.New("not tried")
 
-// Drain starts the workflows of spooled events, oldest first, until ctx ends.
-// While Temporal is unavailable, it logs one warning and keeps trying.
+// Drain empties the queue until ctx ends. While Temporal or the store is unavailable,
+// it logs one warning and keeps trying.
 func (s *Spool) Drain(ctx context.Context) {
+	var drains sync.WaitGroup
+	defer drains.Wait()
+	if s.opts.Bulk != nil {
+		var isFailing atomic.Bool
+		for range bulkDrains {
+			drains.Go(func() { s.repeat(ctx, &isFailing, s.drainBulk) })
+		}
+	}
+
 	failuresBySeq := map[int64]int{}
 	arrivals := burstDetector{checkedAt: time.Now()}
-	wasFailing := false
-	for ctx.Err() == nil {
-		if s.depth() <= 0 {
-			s.shrink()
-			select {
-			case <-s.wake:
-			case <-ctx.Done():
-			}
-			continue
-		}
-
-		batchSize := drainBatchSize
-		var delay time.Duration
+	s.repeat(ctx, new(atomic.Bool), func(ctx context.Context) (rest time.Duration, err error) {
+		fromLarge := drainBatchSize
 		if arrivals.isBurst(s.snapshot().totalAdded) {
-			batchSize = 1
-			delay = burstDelay
+			fromLarge = 1
+			rest = burstDelay
 		}
-
-		err := s.drainBatch(ctx, batchSize, failuresBySeq)
-		failing := err != nil
+		count, err := s.drainBatch(ctx, fromLarge, failuresBySeq)
 		switch {
-		case failing && !wasFailing && ctx.Err() == nil:
-			s.opts.Logger.Warn("events are being kept in the spool", "depth", s.depth(), "error", err)
-		case !failing && wasFailing:
+		case count == 0:
+			s.shrink()
+			return untilWoken, err
+		case count == drainBatchSize:
+			return 0, err // The small classes have more to start.
+		}
+		return rest, err
+	})
+}
+
+// untilWoken is the rest of a drain that has found nothing to do.
+const untilWoken time.Duration = -1
+
+// repeat drains one batch after another. Each says how long to rest after it.
+func (s *Spool) repeat(ctx context.Context, isFailing *atomic.Bool, drain func(context.Context) (rest time.Duration, err error)) {
+	for ctx.Err() == nil {
+		var woken <-chan struct{}
+		s.update(func(st *state) { woken = st.woken })
+		rest, err := drain(ctx)
+		switch {
+		case err != nil:
+			rest = retryDelay
+			if ctx.Err() == nil && !isFailing.Swap(true) {
+				s.opts.Logger.Warn("events are being kept in the spool", "depth", s.depth(), "error", err)
+			}
+		case rest != untilWoken && isFailing.Swap(false):
 			s.opts.Logger.Info("the spool is draining", "depth", s.depth())
 		}
-		wasFailing = failing
-		if failing {
-			delay = retryDelay
-		}
 
+		if rest == untilWoken {
+			// A new config can give a class to this drain.
+			rest = retryDelay
+		} else {
+			woken = nil
+		}
 		select {
-		case <-time.After(delay):
+		case <-time.After(rest):
+		case <-woken:
 		case <-ctx.Done():
 		}
-	}
-}
-
-// StartedUntil returns the time up to which the spool has drained. Every event that was
-// acknowledged before it has been started, unless it is dead-lettered.
-func (s *Spool) StartedUntil(ctx context.Context) (time.Time, error) {
-	now := time.Now()
-	oldest, err := s.readQueue(ctx, 1)
-	if len(oldest) == 0 {
-		return now, err
-	}
-	// Rows are in order of acknowledgement, so none was acknowledged before the first was received.
-	return oldest[0].ReceivedAt, err
-}
-
-// wakeDrain tells Drain that the queue has events. It never blocks.
-func (s *Spool) wakeDrain() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -132,13 +134,16 @@ func (d *burstDetector) isBurst(totalAdded int64) bool {
 	return float64(arrived) > burstRate*elapsed.Seconds()
 }
 
-// drainBatch tries to start up to size of the oldest events, and keeps
+// drainBatch tries to start the events whose turn it is, returns their number, and keeps
 // failuresBySeq up to date. A failed start is returned as an error only if no
 // event of the batch was started or dead-lettered.
-func (s *Spool) drainBatch(ctx context.Context, size int, failuresBySeq map[int64]int) error {
-	rows, err := s.readQueue(ctx, size)
+func (s *Spool) drainBatch(ctx context.Context, fromLarge int, failuresBySeq map[int64]int) (count int, err error) {
+	needsWorkflows := func(class classKey) bool { return !s.isBulk(class) }
+	b, err := s.takeBatch(ctx, selection{size: drainBatchSize, fromLarge: fromLarge, wants: needsWorkflows})
+	defer s.release(b)
+	rows := b.rows
 	if err != nil || len(rows) == 0 {
-		return err
+		return len(b.claims), err
 	}
 	results := s.startRows(ctx, rows)
 	anyStarted := slices.Contains(results, nil)
@@ -163,9 +168,9 @@ func (s *Spool) drainBatch(ctx context.Context, size int, failuresBySeq map[int6
 		}
 	}
 	if len(started) == 0 && len(deadLettered) == 0 {
-		return results[0]
+		return len(rows), results[0]
 	}
-	return s.finishBatch(started, deadLettered)
+	return len(rows), s.finishBatch(started, deadLettered)
 }
 
 // isPermanent reports whether a start would fail in the same way if it were tried again.
@@ -215,35 +220,10 @@ func (s *Spool) startRows(ctx context.Context, rows []Row) []error {
 	return results
 }
 
-// finishBatch deletes the started rows and marks the dead-lettered ones, in one transaction.
-func (s *Spool) finishBatch(started, deadLettered []Row) error {
-	err := s.changeRows(func(tx *sql.Tx, change *state) error {
-		for _, row := range deadLettered {
-			result, err := tx.Exec(`UPDATE events SET id = ?, refusal = ? WHERE seq = ?`,
-				row.WorkflowID(), row.DeadLetterReason, row.seq)
-			if err != nil {
-				return err
-			}
-			count, _ := result.RowsAffected() // SQLite always knows it.
-			change.depth -= count
-			change.deadLettered += count
-		}
-		return deleteRows(tx, started, change)
-	})
-	if err != nil {
-		return err
-	}
-	for _, row := range deadLettered {
-		s.opts.Logger.Error("an event could not be started in Temporal; it is dead-lettered in the spool",
-			"event", row.WorkflowID(), "error", row.DeadLetterReason)
-	}
-	return nil
-}
-
 // shrink frees disk space after a burst by truncating the write-ahead log.
 // The database file itself shrinks through auto_vacuum.
 func (s *Spool) shrink() {
-	if s.snapshot().freedBytes <= shrinkAfterBytes {
+	if st := s.snapshot(); st.depth > 0 || st.freedBytes <= shrinkAfterBytes {
 		return
 	}
 	s.update(func(st *state) { st.freedBytes = 0 })

@@ -3,6 +3,7 @@ package spool
 import (
 	"context"
 	"database/sql"
+	"errors"
 )
 
 // scanBatchSize is how many rows [Spool.Each] reads at once. No event can be spooled during a read.
@@ -33,8 +34,34 @@ func (s *Spool) Remove(ctx context.Context, wanted func(workflowID string) bool)
 			doomed = append(doomed, Row{seq: row.seq, size: row.size})
 		}
 	})
-	if err != nil || len(doomed) == 0 {
+	for i := 0; i < len(doomed) && err == nil; i++ {
+		err = s.removeRow(doomed[i])
+	}
+	return err
+}
+
+// removeRow deletes a row, if it is still there.
+func (s *Spool) removeRow(row Row) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	var wasDeadLettered bool
+	err := s.transact(func(tx *sql.Tx) error {
+		return tx.QueryRow(`DELETE FROM events WHERE seq = ? RETURNING refusal IS NOT NULL`, row.seq).Scan(&wasDeadLettered)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
-	return s.changeRows(func(tx *sql.Tx, change *state) error { return deleteRows(tx, doomed, change) })
+	s.update(func(st *state) {
+		st.freedBytes += row.size
+		if wasDeadLettered {
+			st.countDeadLetter(row, -1)
+		}
+		for _, l := range st.allLanes() {
+			st.remove(l, row.seq)
+		}
+	})
+	return nil
 }

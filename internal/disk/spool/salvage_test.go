@@ -134,8 +134,8 @@ func TestARowWithADamagedBodyIsDeadLetteredAndHasNoAge(t *testing.T) {
 	if _, err := s.db.Exec(`UPDATE events SET body = zeroblob(4) WHERE id = 'damaged'`); err != nil {
 		t.Fatal(err)
 	}
-	if stats, err := s.Stats(t.Context()); err != nil || int(stats.OldestAge/3600) != 1 {
-		t.Errorf("Stats() = %+v, %v; want an age of one hour", stats, err)
+	if stats := s.Stats(); int(stats.OldestAge/3600) != 1 {
+		t.Errorf("Stats() = %+v; want an age of one hour", stats)
 	}
 	temporal.setErrors(nil)
 	stats := drainAll(t, s)

@@ -1,5 +1,6 @@
 // Package spool keeps verified events on disk while Temporal is overloaded, slow
-// or unavailable, and starts their workflows later, oldest first.
+// or unavailable, and starts their workflows later. Each class of events keeps its
+// order, and the classes take turns, so a large backlog of one delays no other.
 //
 // The spool does not detect duplicates. It starts each event under the event's
 // own workflow id, and Temporal rejects an id that it already has.
@@ -43,8 +44,10 @@ type Options struct {
 	Path string
 	// Next starts an event's workflow in Temporal.
 	Next receiver.Starter
+	// Bulk records the events that need no workflow. It may be nil.
+	Bulk Bulk
 	// MaxBytes limits the total size of the spooled events. [Spool.Start] fails
-	// for an event that has to be spooled and does not fit.
+	// for an event that has to be spooled and does not fit. The last tenth is kept for small classes.
 	MaxBytes int64
 	// Keys encrypt the spooled events. Nil means no encryption.
 	Keys *encryption.Keys
@@ -67,10 +70,11 @@ type Spool struct {
 	directStarts chan struct{}
 	// writes carries events to the goroutine that commits them.
 	writes chan *pendingWrite
-	// wake tells an idle Drain that the queue has events.
-	wake chan struct{}
 	// closed stops the goroutine that commits writes.
 	closed chan struct{}
+
+	// changing is held from before rows are changed or deleted until the state says so.
+	changing sync.Mutex
 
 	mu    sync.Mutex
 	state state
@@ -91,7 +95,7 @@ func Open(ctx context.Context, opts Options) (*Spool, error) {
 		db:           sqlite.Open(opts.Path, 1, "auto_vacuum(FULL)"),
 		directStarts: make(chan struct{}, maxDirectStarts),
 		writes:       make(chan *pendingWrite, maxCommitEvents),
-		wake:         make(chan struct{}, 1),
+		state:        state{queue: queue{byKey: map[classKey]*class{}}, woken: make(chan struct{})},
 		closed:       make(chan struct{}),
 	}
 	if err := s.load(ctx); err != nil {
@@ -108,14 +112,14 @@ func (s *Spool) Close() error {
 	return s.db.Close()
 }
 
-// Start starts the event's workflow directly if the queue is empty and Temporal
-// responds in time. Otherwise it writes the event to the spool.
+// Start starts the event's workflow directly if it needs one, the queue is empty,
+// and Temporal responds in time. Otherwise it writes the event to the spool.
 //
 // It returns nil or [event.ErrDuplicate] only once the event is on disk, either
 // in Temporal or in the spool.
 func (s *Spool) Start(ctx context.Context, ev event.Event) error {
 	// A large body is slow to start, so it would often be spooled as well, and be in memory twice.
-	if s.depth() == 0 && len(ev.Body) <= maxBatchBytes {
+	if s.depth() == 0 && len(ev.Body) <= maxBatchBytes && !s.isBulk(classOf(ev)) {
 		err := s.startDirectly(ctx, ev)
 		if err == nil || errors.Is(err, event.ErrDuplicate) {
 			return err

@@ -88,7 +88,7 @@ func drainAll(t *testing.T, s *Spool) Stats {
 	})
 	stop()
 	wg.Wait()
-	stats, _ := s.Stats(t.Context())
+	stats := s.Stats()
 	return stats
 }
 
@@ -110,7 +110,7 @@ func TestEventsSurviveReopeningUnchanged(t *testing.T) {
 		temporal := &fakeTemporal{}
 		s = openSpool(t, path, temporal, 1<<20)
 		defer s.Close()
-		if err := s.drainBatch(context.Background(), drainBatchSize, nil); err != nil {
+		if _, err := s.drainBatch(context.Background(), drainBatchSize, nil); err != nil {
 			t.Fatal(err)
 		}
 		if !reflect.DeepEqual(temporal.started, []event.Event{ev}) {
@@ -129,14 +129,20 @@ func TestFullSpoolRejectsEventsThenDrainsInOrderAndShrinks(t *testing.T) {
 	for s.Start(t.Context(), numberedEvent(spooled, 10<<10)) == nil {
 		spooled++
 	}
-	if spooled < 500 || spooled > 512 {
-		t.Fatalf("spooled %d events, want 500 to 512", spooled)
+	if spooled < 450 || spooled > 461 {
+		t.Fatalf("spooled %d events, want nine tenths of 512", spooled)
+	}
+	if err := s.Ready(); err != nil {
+		t.Fatalf("Ready() = %v, although other classes have room", err)
+	}
+	if err := s.Start(t.Context(), numberedEvent(0, 1<<20)); !errors.Is(err, errFull) {
+		t.Fatalf("Start() = %v, want %v", err, errFull)
 	}
 	if err := s.Ready(); !errors.Is(err, errFull) {
 		t.Fatalf("Ready() = %v, want %v", err, errFull)
 	}
-	if until, _ := s.StartedUntil(t.Context()); until.After(time.Unix(0, 0)) {
-		t.Fatalf("StartedUntil() = %v, which is after the first queued event", until)
+	if until := s.Progress("").UntilFor("", "*"); until.After(time.Unix(0, 0)) {
+		t.Fatalf("the spool has drained until %v, which is after the first queued event", until)
 	}
 
 	temporal.setErrors(nil)
@@ -211,7 +217,7 @@ func TestDamagedRowIsDeadLetteredUnderItsWorkflowID(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if err := s.drainBatch(t.Context(), drainBatchSize, nil); err != nil {
+	if _, err := s.drainBatch(t.Context(), drainBatchSize, nil); err != nil {
 		t.Fatal(err)
 	}
 	row, err := s.Find(t.Context(), "shop:0001")

@@ -1,7 +1,9 @@
 package spool
 
 import (
-	"context"
+	"cmp"
+	"math"
+	"slices"
 	"time"
 )
 
@@ -32,34 +34,69 @@ type Stats struct {
 	MaxBytes int64 `json:"max_bytes"`
 }
 
-// Stats returns the current statistics. It reads only the head of the queue from
-// the file. If that fails, every field except OldestAge is still valid.
-func (s *Spool) Stats(ctx context.Context) (Stats, error) {
-	st := s.snapshot()
-	stats := Stats{
-		Depth:        max(st.depth, 0),
-		DeadLettered: st.deadLettered,
-		Bytes:        st.bytes,
-		MaxBytes:     s.opts.MaxBytes,
+// Stats returns the current statistics, without reading the file.
+func (s *Spool) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := &s.state
+	stats := Stats{Depth: st.depth, DeadLettered: st.deadLettered, Bytes: st.usedBytes(), MaxBytes: s.opts.MaxBytes}
+	for _, l := range st.allLanes() {
+		stats.OldestAge = max(stats.OldestAge, l.age())
 	}
-	oldest, err := s.oldestReadable(ctx)
-	if oldest != nil {
-		stats.OldestAge = time.Since(oldest.ReceivedAt).Round(time.Millisecond).Seconds()
-	}
-	return stats, err
+	return stats
 }
 
-// oldestReadable returns the first queued row that has a time of receipt, or nil. It looks
-// no further than one batch, since Drain dead-letters the unreadable rows.
-func (s *Spool) oldestReadable(ctx context.Context) (*Row, error) {
-	rows, err := s.readQueue(ctx, 1)
-	if len(rows) > 0 && rows[0].Unreadable != nil {
-		rows, err = s.readQueue(ctx, drainBatchSize)
+// age returns how many seconds the lane's oldest event has waited. It is zero if that cannot be read.
+func (l *lane) age() float64 {
+	if l.class.source == "" {
+		return 0
 	}
-	for _, row := range rows {
-		if row.Unreadable == nil {
-			return &row, nil
+	return time.Since(l.oldest()).Round(time.Millisecond).Seconds()
+}
+
+// Backlog describes the waiting events of one class, or of one tenant in a class.
+type Backlog struct {
+	Source string `json:"source"`
+	// Type and Tenant are [Others] for the events that came when there were too many of either.
+	Type      string `json:"type"`
+	Broadcast bool   `json:"broadcast,omitempty"`
+	Tenant    string `json:"tenant,omitempty"`
+
+	Depth     int64   `json:"depth"`
+	OldestAge float64 `json:"oldest_age_seconds"`
+	// Rate is how many events have left the spool each second, over about the last ten.
+	Rate float64 `json:"rate_per_second"`
+	// SecondsLeft is how long the waiting events take at that rate. It is absent if none are leaving.
+	SecondsLeft float64 `json:"seconds_left,omitempty"`
+}
+
+// minRate is the rate below which a backlog is taken to stand still.
+const minRate = 0.01
+
+// Backlogs returns the backlog of each class and tenant, largest first. The function may
+// change the first four fields of each. Those that then agree in them are added up.
+func (s *Spool) Backlogs(rename func(*Backlog)) (backlogs []Backlog) {
+	now := time.Now()
+	totals := map[Backlog]Backlog{}
+	s.update(func(st *state) {
+		for _, l := range st.allLanes() {
+			name := Backlog{Source: l.class.source, Type: l.class.eventType, Broadcast: l.class.broadcast, Tenant: l.tenant}
+			rename(&name)
+			total := cmp.Or(totals[name], name)
+			total.Depth += int64(len(l.entries))
+			total.OldestAge = max(total.OldestAge, l.age())
+			total.Rate += l.drained.perSecond(now)
+			totals[name] = total
 		}
+	})
+	for _, b := range totals {
+		if b.Rate = math.Round(b.Rate/minRate) / (1 / minRate); b.Rate > 0 {
+			b.SecondsLeft = math.Ceil(float64(b.Depth) / b.Rate)
+		}
+		backlogs = append(backlogs, b)
 	}
-	return nil, err
+	slices.SortFunc(backlogs, func(a, b Backlog) int {
+		return cmp.Or(cmp.Compare(b.Depth, a.Depth), cmp.Compare(b.OldestAge, a.OldestAge))
+	})
+	return backlogs
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/disk/sqlite"
@@ -48,12 +49,26 @@ type Row struct {
 	// size is the number of bytes that the row counts towards MaxBytes.
 	size        int64
 	traceparent string
+	// lane is set for the rows of a batch.
+	lane *lane
 }
 
 // Find returns the oldest spooled event with this workflow id, whether it is
 // queued or dead-lettered. It returns nil if there is none.
 func (s *Spool) Find(ctx context.Context, id string) (*Row, error) {
-	rows, err := s.readRows(ctx, `WHERE id = ? ORDER BY seq LIMIT 1`, id)
+	const amongQueuedOrDead = `WHERE seq IN (SELECT value FROM json_each(?) UNION ALL SELECT seq FROM events WHERE refusal IS NOT NULL)`
+	seqs := []int64{}
+	wanted := hash(id)
+	s.update(func(st *state) {
+		for _, l := range st.allLanes() {
+			for _, e := range l.entries {
+				if e.id == wanted {
+					seqs = append(seqs, e.seq)
+				}
+			}
+		}
+	})
+	rows, err := s.readRows(ctx, amongQueuedOrDead+` AND id = ? ORDER BY seq LIMIT 1`, listOf(seqs), id)
 	if len(rows) == 0 {
 		return nil, err
 	}
@@ -85,7 +100,7 @@ func (s *Spool) KeysInUse(ctx context.Context) ([]string, error) {
 	return fingerprints, rows.Err()
 }
 
-// load checks the file's format, creates the table in a new file, and counts the existing rows.
+// load checks the file's format, creates the table in a new file, and builds the queue.
 func (s *Spool) load(ctx context.Context) error {
 	var version int
 	if err := s.db.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&version); err != nil {
@@ -99,22 +114,56 @@ func (s *Spool) load(ctx context.Context) error {
 			return err
 		}
 	}
-	totals := s.db.QueryRowContext(ctx, `
-		SELECT count(*) - count(refusal),
-		       count(refusal),
-		       coalesce(sum(length(header) + length(body)), 0),
-		       coalesce(max(seq), 0)
-		FROM events`)
-	return totals.Scan(&s.state.depth, &s.state.deadLettered, &s.state.bytes, &s.state.lastSeq)
+	rows, err := s.db.QueryContext(ctx, `SELECT seq, id, refusal IS NOT NULL, header, length(header) + length(body) FROM events ORDER BY seq`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for st := &s.state; rows.Next(); {
+		var row Row
+		var workflowID string
+		var isDeadLettered bool
+		var header sql.RawBytes
+		if err := rows.Scan(&row.seq, &workflowID, &isDeadLettered, &header, &row.size); err != nil {
+			return err
+		}
+		st.lastSeq = row.seq
+		if isDeadLettered {
+			st.countDeadLetter(row, 1)
+			continue
+		}
+		ev := s.decodeClass(header)
+		st.add(classOf(ev), ev.Tenant, newEntry(row.seq, workflowID, ev, row.size))
+	}
+	return rows.Err()
 }
 
-// readQueue returns up to limit queued events, oldest first.
-func (s *Spool) readQueue(ctx context.Context, limit int) ([]Row, error) {
-	return s.readRows(ctx, `WHERE refusal IS NULL ORDER BY seq LIMIT ?`, limit)
+// decodeClass reads only the fields that the queue needs, which makes a start quicker. If
+// the header cannot be read, the event is empty, and the drain dead-letters the row.
+func (s *Spool) decodeClass(header []byte) event.Event {
+	var fields struct {
+		Source     string    `json:"source"`
+		Type       string    `json:"type"`
+		Resource   string    `json:"resource"`
+		ReceivedAt time.Time `json:"received_at"`
+		Broadcast  bool      `json:"broadcast"`
+		Tenant     string    `json:"tenant"`
+	}
+	if header, err := s.opts.Keys.Decrypt(header); err != nil || json.Unmarshal(header, &fields) != nil {
+		return event.Event{}
+	}
+	return event.Event{
+		Source: fields.Source, Type: fields.Type, Resource: fields.Resource,
+		ReceivedAt: fields.ReceivedAt, Broadcast: fields.Broadcast, Tenant: fields.Tenant,
+	}
 }
 
 // readRows returns the rows that a SQL clause selects. It stops early once it has read maxBatchBytes.
 func (s *Spool) readRows(ctx context.Context, clause string, args ...any) ([]Row, error) {
+	return s.readRowsUpTo(ctx, maxBatchBytes, clause, args...)
+}
+
+func (s *Spool) readRowsUpTo(ctx context.Context, maxBytes int64, clause string, args ...any) ([]Row, error) {
 	const selectRows = `SELECT seq, id, coalesce(refusal, ''), trace, header, body FROM events `
 	rows, err := s.db.QueryContext(ctx, selectRows+clause, args...)
 	if err != nil {
@@ -122,25 +171,35 @@ func (s *Spool) readRows(ctx context.Context, clause string, args ...any) ([]Row
 	}
 	defer rows.Close()
 
-	var found []Row
-	var size int64
-	for size < maxBatchBytes && rows.Next() {
-		var row Row
-		var workflowID string
-		var header, body sqlite.Blob
-		if err := rows.Scan(&row.seq, &workflowID, &row.DeadLetterReason, &row.traceparent, &header, &body); err != nil {
+	type storedRow struct {
+		Row
+		workflowID   string
+		header, body sqlite.Blob
+	}
+	var stored []storedRow
+	for size := int64(0); size < maxBytes && rows.Next(); {
+		var r storedRow
+		if err := rows.Scan(&r.seq, &r.workflowID, &r.DeadLetterReason, &r.traceparent, &r.header, &r.body); err != nil {
 			return nil, err
 		}
-		row.size = int64(len(header) + len(body))
-		row.Event, err = s.decodeEvent(header, body)
-		if err != nil {
-			row.Event = eventWithWorkflowID(workflowID)
-			row.Unreadable = fmt.Errorf("%w: %w", errUnreadable, err)
-		}
-		found = append(found, row)
-		size += row.size
+		r.size = int64(len(r.header) + len(r.body))
+		size += r.size
+		stored = append(stored, r)
 	}
-	return found, rows.Err()
+	// The only connection is given back before the rows are decoded, because new events are waiting for it.
+	if err := errors.Join(rows.Err(), rows.Close()); err != nil {
+		return nil, err
+	}
+
+	found := make([]Row, len(stored))
+	for i, r := range stored {
+		if r.Event, err = s.decodeEvent(r.header, r.body); err != nil {
+			r.Event = eventWithWorkflowID(r.workflowID)
+			r.Unreadable = fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+		found[i] = r.Row
+	}
+	return found, nil
 }
 
 // decodeEvent decrypts and parses the header and body columns of a row.
@@ -150,7 +209,7 @@ func (s *Spool) decodeEvent(header, body []byte) (event.Event, error) {
 		return event.Event{}, err
 	}
 	var ev event.Event
-	if err := json.Unmarshal(header, &ev); err != nil || ev.Source == "" {
+	if err := ev.UnmarshalJSON(header); err != nil || ev.Source == "" {
 		return event.Event{}, sqlite.ErrDamaged
 	}
 	ev.Body, err = s.opts.Keys.Decrypt(body)
@@ -180,39 +239,4 @@ func (s *Spool) transact(fn func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
-}
-
-// changeRows runs fn in a transaction. Once that is committed, it adds the counts that fn has noted to the spool's own.
-func (s *Spool) changeRows(fn func(tx *sql.Tx, change *state) error) error {
-	var change state
-	if err := s.transact(func(tx *sql.Tx) error { return fn(tx, &change) }); err != nil {
-		return err
-	}
-	s.update(func(st *state) {
-		st.depth += change.depth
-		st.deadLettered += change.deadLettered
-		st.bytes += change.bytes
-		st.freedBytes -= change.bytes
-	})
-	return nil
-}
-
-// deleteRows deletes those of the rows that are still there, and notes them in change.
-func deleteRows(tx *sql.Tx, rows []Row, change *state) error {
-	for _, row := range rows {
-		var wasQueued bool
-		err := tx.QueryRow(`DELETE FROM events WHERE seq = ? RETURNING refusal IS NULL`, row.seq).Scan(&wasQueued)
-		switch {
-		case errors.Is(err, sql.ErrNoRows):
-			continue
-		case err != nil:
-			return err
-		case wasQueued:
-			change.depth--
-		default:
-			change.deadLettered--
-		}
-		change.bytes -= row.size
-	}
-	return nil
 }

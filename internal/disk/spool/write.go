@@ -19,10 +19,15 @@ const (
 	maxBatchBytes = 16 << 20
 )
 
-var errFull = errors.New("the spool is full; check that Temporal is taking events, or raise --spool-size")
+var (
+	errFull      = errors.New("the spool is full; check that Temporal is taking events, or raise --spool-size")
+	errClassFull = errors.New("the spool is nearly full, and keeps the rest of its space for other kinds of event; " +
+		"wait for it to drain, or raise --spool-size")
+)
 
 // pendingWrite is an event that is waiting to be committed.
 type pendingWrite struct {
+	event       event.Event
 	workflowID  string
 	traceparent string
 	header      []byte
@@ -43,6 +48,7 @@ func (s *Spool) enqueue(ctx context.Context, ev event.Event) error {
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	w := &pendingWrite{
+		event:       ev,
 		workflowID:  ev.WorkflowID(),
 		traceparent: carrier["traceparent"],
 		header:      s.opts.Keys.Encrypt(addChecksum(header, ev.Body)),
@@ -83,44 +89,58 @@ func (s *Spool) writeLoop() {
 	}
 }
 
-// commit writes the events that fit within MaxBytes in one transaction, and
+// commit writes the events that have room in one transaction, and
 // rejects the others. Every write in the group receives its result.
 func (s *Spool) commit(group []*pendingWrite) {
-	before := s.snapshot()
-	freeBytes := s.opts.MaxBytes - before.bytes
-
-	var accepted []*pendingWrite
-	var size int64
-	for _, w := range group {
-		if size+w.size() > freeBytes {
-			s.recordWriteError(errFull)
-			w.done <- errFull
-			continue
-		}
-		accepted = append(accepted, w)
-		size += w.size()
-	}
+	accepted := s.admit(group)
 	if len(accepted) == 0 {
 		return
 	}
-
-	err := s.insert(accepted, before.lastSeq+1)
+	err := s.insert(accepted, s.snapshot().lastSeq+1)
 	if err != nil {
 		err = fmt.Errorf("spooling: %w", err)
-		s.recordWriteError(err)
-	} else {
-		count := int64(len(accepted))
-		s.update(func(st *state) {
-			st.depth += count
-			st.bytes += size
-			st.lastSeq += count
-			st.totalAdded += count
-		})
-		s.wakeDrain()
 	}
+	s.update(func(st *state) {
+		if err != nil {
+			st.recordWriteError(err)
+			return
+		}
+		for _, w := range accepted {
+			st.lastSeq++
+			st.add(classOf(w.event), w.event.Tenant, newEntry(st.lastSeq, w.workflowID, w.event, w.size()))
+		}
+		st.totalAdded += int64(len(accepted))
+		st.wakeDrains()
+	})
 	for _, w := range accepted {
 		w.done <- err
 	}
+}
+
+// admit returns the writes that have room, and gives the others their errors.
+//
+// In the last tenth of the spool, a lane may grow only while it is smaller than the space that is
+// left. So a large class stops there, and however many small ones there are, they leave room for another.
+func (s *Spool) admit(group []*pendingWrite) (accepted []*pendingWrite) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := &s.state
+	free := s.opts.MaxBytes - st.usedBytes()
+	for _, w := range group {
+		l := st.lane(st.place(classOf(w.event), w.event.Tenant))
+		left := free - w.size()
+		switch {
+		case left < 0:
+			st.recordWriteError(errFull)
+			w.done <- errFull
+		case left < s.opts.MaxBytes/10 && l != nil && l.bytes > left:
+			w.done <- errClassFull // The node stays ready, because it can take other events.
+		default:
+			accepted = append(accepted, w)
+			free = left
+		}
+	}
+	return accepted
 }
 
 // insert writes events in one transaction, and numbers them from firstSeq.
@@ -142,9 +162,7 @@ func (s *Spool) insert(writes []*pendingWrite, firstSeq int64) error {
 }
 
 // recordWriteError keeps the error for [Spool.Ready] to report.
-func (s *Spool) recordWriteError(err error) {
-	s.update(func(st *state) {
-		st.writeErr = err
-		st.writeErrAt = time.Now()
-	})
+func (st *state) recordWriteError(err error) {
+	st.writeErr = err
+	st.writeErrAt = time.Now()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/internal/bird"
+	"github.com/perch/perch/internal/destination/breaker"
 	"github.com/perch/perch/internal/ops"
 	"github.com/perch/perch/internal/ops/monitor"
 	"github.com/perch/perch/internal/plan"
@@ -62,7 +63,7 @@ func (w *Watcher) takeSnapshot(ctx context.Context) snapshot {
 
 	var snap snapshot
 	snap.overview = w.Server.Overview(ctx, refusalWindow)
-	snap.info, _ = w.Server.Info(ctx) // The spool's counts are correct even if it cannot be read.
+	snap.info = w.Server.Info(ctx)
 	snap.failures, snap.failuresErr = w.Server.Failures(ctx)
 	snap.refusals = w.Server.Refusals(ctx).Refusals
 	return snap
@@ -199,6 +200,8 @@ func resolvedText(key alertKey) string {
 		return "The spool has no more dead-lettered events."
 	case kindEndpoint:
 		return "The endpoint of " + key.subject + " at Bird is no longer paused."
+	case breaker.ProblemKind:
+		return "The destination " + key.subject + " is answering again."
 	case bird.ProblemKind:
 		return "The watchdog of " + key.subject + " has checked its endpoint at Bird, without an error."
 	default:

@@ -73,6 +73,8 @@
  * @property {string} [paused_since]
  */
 
+/** @typedef {{source: string, type: string, broadcast?: boolean, tenant?: string, depth: number, rate_per_second: number, seconds_left?: number}} Backlog */
+
 /**
  * @typedef {object} Overview
  * @property {Point[]} series
@@ -80,6 +82,7 @@
  * @property {number} failed
  * @property {number} retrying
  * @property {Queue} backlog
+ * @property {Backlog[]} [classes]
  * @property {Destination[]} destinations
  * @property {string} [error]
  */
@@ -100,7 +103,8 @@
  */
 
 /** @typedef {{state: string, cause: string, count: number, latest: PerchEvent}} Group */
-/** @typedef {{groups: Group[], others: number, set_aside: number, blocked_keys?: KeyQueue[]}} Failures */
+/** @typedef {{destination: string, since: string, last_error: string, queued: number}} Outage */
+/** @typedef {{groups: Group[], others: number, set_aside: number, outages?: Outage[], blocked_keys?: KeyQueue[]}} Failures */
 /** @typedef {{at: string, source: string, status: number, reason: string, cause: string, remote: string, path: string}} Refusal */
 /** @typedef {{count: number, since: string, latest: Refusal}} RefusalGroup */
 /** @typedef {{resource: string, source: string, status: string, updated_at: string, recipient?: string, reason?: string, metadata?: string}} Match */

@@ -6,7 +6,7 @@ import { card, el, emptyState, heading, notice, pageLink, pageURL, table } from 
 import { pluralize, timeElement } from "../format.js";
 import { blockedKeysCard } from "./flow.js";
 
-/** @import { Failures, Group } from "../api.js" */
+/** @import { Failures, Group, Outage } from "../api.js" */
 /** @import { Page } from "../main.js" */
 
 const ALL_FAILED = { filter: { state: "failed" } };
@@ -18,13 +18,14 @@ export function failuresPage() {
     header: [heading("Failures")],
     async load() {
       /** @type {Failures} */
-      const { groups, others, set_aside: deadLettered, blocked_keys: blockedKeys } = await getJSON("failures");
-      if (groups.length === 0 && deadLettered === 0) {
+      const { groups, others, set_aside: deadLettered, blocked_keys: blockedKeys, outages = [] } = await getJSON("failures");
+      if (groups.length === 0 && deadLettered === 0 && outages.length === 0) {
         const advice = "Nothing is retrying either. An event appears here after its first failed attempt.";
         return [emptyState("Nothing has failed", advice)];
       }
       return [
         deadLetterNotice(deadLettered),
+        ...outages.map(outageNotice),
         groupsCard(
           groups.filter((group) => group.state === "failed"),
           "Failed",
@@ -41,6 +42,13 @@ export function failuresPage() {
       ];
     },
   };
+}
+
+/** @param {Outage} outage */
+function outageNotice({ destination, since, queued, last_error: lastError }) {
+  return notice("bad",
+    `${destination} is down, with ${pluralize(queued, "step")} queued for it. Its circuit breaker opened at `, timeElement(since), `: ${lastError}`,
+  );
 }
 
 /**

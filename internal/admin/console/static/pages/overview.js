@@ -6,7 +6,7 @@ import { badge, card, el, heading, linkButton, notice, onSingleClick, pageLink, 
 import { formatDuration, formatNumber, pluralize, timeElement } from "../format.js";
 import { deadLetterNotice } from "./failures.js";
 
-/** @import { Destination, Endpoint, Info, Overview, Query, Source } from "../api.js" */
+/** @import { Backlog, Destination, Endpoint, Info, Overview, Query, Source } from "../api.js" */
 /** @import { Child } from "../dom.js" */
 /** @import { Page } from "../main.js" */
 
@@ -33,6 +33,7 @@ export function overviewPage({ span = "1h" }) {
           barChart("Refused", "warn", overview.series, "refused"),
           barChart("Handlers failed", "bad", overview.series, "failed"),
         ),
+        classesCard(overview.classes ?? []),
         destinationsCard(overview.destinations),
         sourcesCard(info.sources),
         el("p.muted", {},
@@ -88,6 +89,23 @@ function currentCounts({ backlog, retrying, failed }) {
 function countCard(title, count, color, caption) {
   const figure = el(count ? `p.figure.${color}` : "p.figure", {}, formatNumber(count));
   return card(title, figure, el("p.muted", {}, caption));
+}
+
+/**
+ * Creates the table of the backlogs in the spool, or returns undefined if there are none.
+ * @param {Backlog[]} classes
+ */
+function classesCard(classes) {
+  if (classes.length === 0) return undefined;
+  const rows = classes.map((backlog) => [
+    backlog.source,
+    el("strong", {}, backlog.broadcast ? `${backlog.type} (broadcast)` : backlog.type),
+    backlog.tenant ?? "",
+    formatNumber(backlog.depth),
+    formatNumber(Math.round(backlog.rate_per_second)),
+    backlog.seconds_left ? formatDuration(backlog.seconds_left) : "not draining",
+  ]);
+  return card("Waiting in the spool", table(["Source", "Type", "Tenant", "Events", "Per second", "Time left"], rows));
 }
 
 /** @param {Destination[]} destinations */

@@ -1,4 +1,4 @@
-package activities
+package wake
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 )
 
 // Waking a workflow costs far more than evaluating a condition. So a wait stores its
-// condition, and the activity that records an event wakes only the waits that the event ends.
+// condition, and whatever records an event wakes only the waits that the event ends.
 
 const (
 	// maxConditionBytes limits a stored condition. A wait with a larger one is woken by every event of its types.
@@ -26,8 +26,8 @@ const (
 	maxCachedBytes      = 16 << 20
 )
 
-// storedCondition is a wait's `if`, with all that it can read except `awaited`.
-type storedCondition struct {
+// Condition is a wait's `if`, with all that it can read except `awaited`.
+type Condition struct {
 	If    string      `json:"if"`
 	Event event.Event `json:"event"`
 	Body  []byte      `json:"body,omitempty"`
@@ -35,17 +35,17 @@ type storedCondition struct {
 	Reads []string    `json:"reads,omitempty"`
 }
 
-// encodeCondition returns the condition of a task's wait, or nil if it has none that can be stored.
+// ConditionOf returns the condition of a task's wait, or nil if it has none that can be stored.
 // That of a group is never stored, because it may read any of the members, and would outlast their erasure.
-func encodeCondition(task plan.Task) []byte {
+func ConditionOf(task plan.Task) []byte {
 	if task.Scope.Members != nil {
 		return nil
 	}
-	return storedCondition{If: task.Step.Wait.If, Event: task.Event, Scope: task.Scope, Reads: task.Step.Reads}.encode()
+	return Condition{If: task.Step.Wait.If, Event: task.Event, Scope: task.Scope, Reads: task.Step.Reads}.Encode()
 }
 
-// encode returns nil if there is no condition, or if it is too large to store.
-func (stored storedCondition) encode() []byte {
+// Encode returns nil if there is no condition, or if it is too large to store.
+func (stored Condition) Encode() []byte {
 	if stored.If == "" {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (stored storedCondition) encode() []byte {
 	return encoded
 }
 
-// condition is a [storedCondition] that is ready to be evaluated.
+// condition is a [Condition] that is ready to be evaluated.
 type condition struct {
 	source string
 	size   int64
@@ -100,7 +100,7 @@ func (cache *conditionCache) load(ctx context.Context, db *store.Store, wait sto
 	if c, ok := cache.conditions.Get(wait.ConditionID); ok {
 		return c
 	}
-	var stored storedCondition
+	var stored Condition
 	encoded, err := db.Condition(ctx, wait)
 	if err != nil || json.Unmarshal(encoded, &stored) != nil {
 		return nil
