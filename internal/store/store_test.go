@@ -70,6 +70,8 @@ func TestStore(t *testing.T) {
 			t.Run("several dispatchers keep the order", func(t *testing.T) { testConcurrentGrants(t, s) })
 			t.Run("a group keeps its events in the log", func(t *testing.T) { testGroupsKeepTheirEvents(t, s) })
 			t.Run("a timed claim counts by arrival", func(t *testing.T) { testClaimWithin(t, s) })
+			t.Run("planning and the bulk drain cannot both claim an id", func(t *testing.T) { testOneClaimOnAnID(t, s) })
+			t.Run("a node's progress is known for each class", func(t *testing.T) { testProgressByClass(t, s) })
 			t.Run("pruning keeps versions growing", func(t *testing.T) { testPruning(t, s) })
 			t.Run("a newer store is refused", func(t *testing.T) {
 				_, err := s.exec(t.Context(), `INSERT INTO perch_migrations (version_id, is_applied) VALUES (9999, true)`)

@@ -30,6 +30,8 @@ type deployment struct {
 	destinations []string
 	// template is configTemplate, unless a test has its own.
 	template string
+	// isBulk says whether the source has bulk.
+	isBulk bool
 	// fillerCount is the number of events that have been sent only to cause a backlog.
 	fillerCount int
 }
@@ -61,6 +63,7 @@ func newDeployment(t *testing.T) *deployment {
 	d.addFault("config reload", d.editConfig)
 	d.addFault("secret rotation", d.rotateSecret)
 	d.addFault(renameFault, d.renameDestination)
+	d.addFault("bulk switched on or off", d.switchBulk)
 	d.addFault(backlogFault, d.causeBacklog)
 	return d
 }
@@ -178,6 +181,7 @@ func (d *deployment) config(edition int32) string {
 	}
 	return strings.NewReplacer(
 		"DESTINATIONS", strings.Join(destinations, ", "),
+		"scheme: bird,", fmt.Sprintf("scheme: bird, bulk: %t,", d.isBulk),
 		"TARGET", d.destinations[len(d.destinations)-1],
 	).Replace(d.template)
 }

@@ -45,6 +45,7 @@ func TestFaults(t *testing.T) {
 			t.Parallel()
 			d := newDeployment(t)
 			d.template += flowHandlers
+			d.isBulk = name != "files"
 			start(d)
 			s := newScenario(d.random, *eventCount, true)
 			stopStreams := d.startFlowStreams()

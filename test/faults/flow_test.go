@@ -84,10 +84,16 @@ func (d *deployment) startFlowStreams() (stop func() []flowStream) {
 		sending.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
 				ev := flowEvent{id: fmt.Sprintf("%s%d_%d", flowPrefix, key, n), sentAt: time.Now()}
-				d.sender.deliver(delivery{id: ev.id, body: fmt.Sprintf(`{"type":%q,"data":{"key":%d,"n":%d}}`, eventType, key, n)})
+				sent := delivery{id: ev.id, body: fmt.Sprintf(`{"type":%q,"data":{"key":%d,"n":%d}}`, eventType, key, n)}
+				d.sender.deliver(sent)
 				ev.acknowledgedAt = time.Now()
 				stream.events = append(stream.events, ev)
 				if random.IntN(3) == 0 {
+					// This duplicate may take the other of the two paths, if bulk has been switched meanwhile.
+					sending.Go(func() {
+						time.Sleep(3 * time.Second)
+						d.sender.deliver(sent)
+					})
 					time.Sleep(time.Duration(random.IntN(6000)) * time.Millisecond)
 				}
 			}

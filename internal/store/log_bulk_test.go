@@ -1,0 +1,71 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/perch/perch/event"
+)
+
+// Planning and the bulk drain race for the same ids. The events are about one email and its recipients, so they also share locks.
+func testOneClaimOnAnID(t *testing.T, s *Store) {
+	const events = 300
+	log := LogOf(s)
+	source := uniqueSource()
+	var batch []BulkEvent
+	for i := range events {
+		ev := event.Event{ID: fmt.Sprint(source, "_", i), Source: source, Type: "email.delivered", Resource: "em", ReceivedAt: time.Now()}
+		ev.Body = []byte(`{"data":{"email_id":"em"}}`)
+		if i%10 != 0 {
+			ev.Resource = fmt.Sprint("em/", i%7)
+			ev.Body = fmt.Appendf(nil, `{"data":{"email_id":"em","recipient_id":"%d"}}`, i%7)
+		}
+		batch = append(batch, log.NewBulkEvent(NewEvent{Event: ev, Change: trackBird(ev)}, nil))
+	}
+
+	refusals := make([]error, events)
+	var planning sync.WaitGroup
+	for i := range events {
+		added := batch[i].NewEvent
+		plan := func() { _, refusals[i] = log.Record(t.Context(), added) }
+		if i < 10 {
+			plan()
+		} else {
+			planning.Go(plan)
+		}
+	}
+	checkNoError(t, log.RecordBulk(t.Context(), batch))
+	planning.Wait()
+	for i, e := range batch {
+		if e.IsNew != errors.Is(refusals[i], ErrInBulk) || !e.IsNew && refusals[i] != nil {
+			t.Errorf("the bulk drain has won %s: %t; planning gave %v", e.Event.ID, e.IsNew, refusals[i])
+		}
+	}
+
+	bodies := 0
+	wait := Wait{Source: source, Resource: "em", Types: []string{"*"}}
+	checkNoError(t, s.Search(t.Context(), wait, func(ev event.Event) bool {
+		bodies += min(len(ev.Body), 1)
+		return false
+	}))
+	checkEqual(t, bodies, events)
+}
+
+func testProgressByClass(t *testing.T, s *Store) {
+	log := LogOf(s)
+	progress := SpoolProgress{Until: second(100), Behind: []ClassProgress{{Source: "bird", Type: "email.opened", Until: second(10)}}}
+	checkNoError(t, log.ReportProgress(t.Context(), "node:/data", progress))
+	defer func() { checkNoError(t, s.ForgetSpool(t.Context(), "node:/data")) }()
+	for pattern, want := range map[string]time.Time{"email.*": second(10), "sms.*": second(100)} {
+		_, until, err := log.SlowestSpool(t.Context(), "bird", []string{pattern})
+		checkNoError(t, err)
+		checkEqual(t, until.Unix(), want.Unix())
+	}
+	// An older Perch must see the slowest class.
+	name, err := s.SpoolBehind(t.Context(), second(11))
+	checkNoError(t, err)
+	checkEqual(t, name, "node:/data")
+}
