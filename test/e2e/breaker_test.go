@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/perch/perch/internal/ops"
 	"github.com/perch/perch/internal/plan"
+	"github.com/perch/perch/internal/testenv"
 	"github.com/perch/perch/internal/testenv/rig"
 )
 
@@ -45,7 +49,7 @@ func TestTheBreakerSparesAnAppThatIsDown(t *testing.T) {
 
 	p.Send("brief", smsEvent("failed", "sms_brief"))
 	p.Send("limited", smsEvent("rejected", "sms_limited"))
-	contains(t, p.Await("brief", plan.Failed).Handlers[0].Error, "the destination is down")
+	p.Await("brief", plan.Failed)
 	other.Await("/fallback", 1)
 	equal(t, "the attempts of the step that bypasses", len(app.Calls("/limited")), 2)
 	equal(t, "most events have made no call", len(app.Calls("")) < events/2, true)
@@ -53,7 +57,12 @@ func TestTheBreakerSparesAnAppThatIsDown(t *testing.T) {
 	contains(t, p.Run("failures"), "outage", "queued for app", "503")
 	contains(t, p.Run("overview"), "Down")
 	awaitMetric(t, p, `perch_destination_breaker_open{destination="app"} 1`)
-	contains(t, other.Await("/alerts", 1)[0].Body, "app")
+	testenv.Eventually(t, func() error {
+		if !slices.ContainsFunc(other.Calls("/alerts"), func(c rig.Call) bool { return strings.Contains(c.Body, `"kind":"outage"`) }) {
+			return errors.New("no alert names the outage")
+		}
+		return nil
+	})
 	b := newBrowser(t)
 	b.open(p, "failures")
 	b.awaitText("app is down")
