@@ -14,8 +14,7 @@ frontend.namespaceRPS.visibility:
 history.transferProcessorMaxPollRPS:
   - value: 100
 
-# With the default of four partitions, a backlog can stall for a minute while workers
-# wait for tasks. A single server gains nothing from more than one partition.
+# A single server gains nothing from more than one partition. The default is four.
 matching.numTaskqueueReadPartitions:
   - value: 1
 matching.numTaskqueueWritePartitions:

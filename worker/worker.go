@@ -117,6 +117,7 @@ func New(c client.Client, opts Options) (*Worker, error) {
 	options.Interceptors = append(slices.Clone(opts.Interceptors), &scheduleWatcher{worker: w})
 	options.OnFatalError = w.reportMainStopped
 	options.MaxEagerActivityReservationsPerWorkflowTask = new(eagerActivitiesPerTask)
+	options.WorkflowTaskPollerBehavior = separateWorkflowPollers()
 	w.main = worker.New(c, w.taskQueue, options)
 	workflows.Register(w.main)
 	w.activities.Register(w.main)
@@ -128,6 +129,22 @@ func New(c client.Client, opts Options) (*Worker, error) {
 
 // eagerActivitiesPerTask is how many of a loop's calls Temporal may hand to the worker with one response.
 const eagerActivitiesPerTask = 32
+
+// workflowPollers is Temporal's default number of partitions. A partition that
+// has no poller of its own passes on only ten tasks a second to the others.
+const workflowPollers = 4
+
+// separateWorkflowPollers gives the workflows' queue and the worker's sticky queue their own pollers,
+// which the SDK does only when it autoscales. Otherwise all pollers move to the sticky queue when it
+// reports a backlog. Temporal can report another partition's backlog there, and then the pollers
+// wait for a minute at an empty queue while new workflows do not start.
+func separateWorkflowPollers() worker.PollerBehavior {
+	return worker.NewPollerBehaviorAutoscaling(worker.PollerBehaviorAutoscalingOptions{
+		InitialNumberOfPollers: workflowPollers,
+		MinimumNumberOfPollers: workflowPollers,
+		MaximumNumberOfPollers: workflowPollers,
+	})
+}
 
 func baseOptions() worker.Options {
 	return worker.Options{WorkerStopTimeout: drainTimeout, MaxHeartbeatThrottleInterval: 2 * time.Second}

@@ -26,7 +26,8 @@ type Cluster struct {
 
 // NewCluster starts PostgreSQL and Temporal's server, and creates the schema and the namespace with the
 // scripts in docker-compose.yml. The server and its schema tool are built from the tools in go.mod.
-func NewCluster(t testing.TB) *Cluster {
+// The variables in env override those that the server would otherwise get.
+func NewCluster(t testing.TB, env ...string) *Cluster {
 	t.Helper()
 	cli := Program(t, "temporal")
 	services := Compose(t)
@@ -52,6 +53,7 @@ func NewCluster(t testing.TB) *Cluster {
 		"TEMPORAL_ALLOW_NO_AUTH=true",
 	)
 	c.Env = append(c.Env, portSettings(c.Address)...)
+	c.Env = append(c.Env, env...)
 
 	server := goTool(t, "server")
 	command := func() *exec.Cmd {
