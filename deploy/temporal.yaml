@@ -19,3 +19,7 @@ matching.numTaskqueueReadPartitions:
   - value: 1
 matching.numTaskqueueWritePartitions:
   - value: 1
+
+# In each destination's queue, the classes and tenants of events take turns.
+matching.enableFairness:
+  - value: true

@@ -68,6 +68,9 @@ func dynamicConfig() dynamicconfig.StaticClient {
 		// In each queue, the classes and tenants of events take turns.
 		dynamicconfig.MatchingEnableFairness.Key(): true,
 
+		// By default a shard makes one write at a time. Writes that overlap can share a commit.
+		dynamicconfig.ShardIOConcurrency.Key(): 32,
+
 		// Free the memory of an unused queue sooner. The time must be longer than any long poll.
 		dynamicconfig.MatchingMaxTaskQueueIdleTime.Key():       70 * time.Second,
 		dynamicconfig.MatchingGetUserDataLongPollTimeout.Key(): 30 * time.Second,

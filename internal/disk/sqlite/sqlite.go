@@ -51,7 +51,7 @@ func durableDSN(path string, extraPragmas []string) string {
 	return DSN(path, append(pragmas, extraPragmas...)...)
 }
 
-func openPool(c connector, conns int) *sql.DB {
+func openPool(c driver.Connector, conns int) *sql.DB {
 	db := sql.OpenDB(c)
 	db.SetMaxOpenConns(conns)
 	db.SetMaxIdleConns(conns)
@@ -68,7 +68,9 @@ type connector struct {
 
 func (connector) Driver() driver.Driver { return &sqlite.Driver{} }
 
-func (c connector) Connect(context.Context) (driver.Conn, error) {
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.open() }
+
+func (c connector) open() (*conn, error) {
 	// SQLite would create an empty database, and delete the log of the real one.
 	if c.path != "" && fileSize(c.path+LogSuffix) > 0 && fileSize(c.path) == 0 {
 		return nil, fmt.Errorf("%s is missing or empty, but its %s file is still there", c.path, LogSuffix)
