@@ -71,6 +71,11 @@ func dynamicConfig() dynamicconfig.StaticClient {
 		// By default a shard makes one write at a time. Writes that overlap can share a commit.
 		dynamicconfig.ShardIOConcurrency.Key(): 32,
 
+		// The index is not told of a workflow's start if that has closed by then. So in a burst, larger
+		// and fewer updates save about a tenth of the processor. A single event is still listed at once.
+		dynamicconfig.VisibilityProcessorMaxPollRPS.Key(): 4,
+		dynamicconfig.VisibilityTaskBatchSize.Key():       1000,
+
 		// Free the memory of an unused queue sooner. The time must be longer than any long poll.
 		dynamicconfig.MatchingMaxTaskQueueIdleTime.Key():       70 * time.Second,
 		dynamicconfig.MatchingGetUserDataLongPollTimeout.Key(): 30 * time.Second,

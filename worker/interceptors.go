@@ -11,12 +11,13 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/cluster"
 	"github.com/perch/perch/internal/plan"
 )
 
 // scheduleWatcher tells the worker of each step that a workflow puts in a destination's queue, and of each
-// workflow that wakes for its turn. It changes nothing that the workflow does.
+// workflow that wakes for its turn. It changes nothing that the workflow decides.
 type scheduleWatcher struct {
 	interceptor.WorkerInterceptorBase
 	worker *Worker
@@ -39,6 +40,28 @@ func (s *scheduleInbound) Init(next interceptor.WorkflowOutboundInterceptor) err
 	outbound := &scheduleOutbound{worker: s.worker}
 	outbound.Next = next
 	return s.Next.Init(outbound)
+}
+
+// ExecuteWorkflow spares a slow step the extra workflow task that is needed only if it has siblings.
+//
+//workflowcheck:ignore
+func (s *scheduleInbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
+	if len(in.Args) > 0 {
+		if ev, ok := in.Args[0].(event.Event); ok && s.worker.countHandlers(ev) <= 1 {
+			ctx = workflow.WithValue(ctx, plan.LoneHandlerKey{}, true)
+		}
+	}
+	return s.Next.ExecuteWorkflow(ctx, in)
+}
+
+// countHandlers counts the handlers for an event's source and type.
+func (w *Worker) countHandlers(ev event.Event) (count int) {
+	for _, h := range w.config.Load().Handlers {
+		if h.Handles(ev.Source, ev.Type) {
+			count++
+		}
+	}
+	return count
 }
 
 //workflowcheck:ignore

@@ -32,7 +32,9 @@ const (
 func keepTasksShort(ctx workflow.Context) (restore func()) {
 	info := workflow.GetInfo(ctx)
 	timeout := info.WorkflowTaskTimeout
-	info.WorkflowTaskTimeout = min(timeout, shortTaskTimeout)
+	if ctx.Value(plan.LoneHandlerKey{}) == nil {
+		info.WorkflowTaskTimeout = min(timeout, shortTaskTimeout)
+	}
 	return func() { info.WorkflowTaskTimeout = timeout }
 }
 

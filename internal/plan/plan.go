@@ -131,3 +131,7 @@ func (d *Duration) UnmarshalText(s []byte) error {
 	*d = Duration(parsed)
 	return err
 }
+
+// LoneHandlerKey is set in a workflow's context if at most one handler of the worker's config can match its event.
+// It changes only when a workflow task ends, and nothing that is replayed.
+type LoneHandlerKey struct{}

@@ -107,7 +107,7 @@ func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) er
 		if seq == 0 {
 			err = queryOn(ctx, tx, scanInto(&isBulk), `SELECT is_bulk FROM perch_events WHERE id = $1`, ev.WorkflowID())
 		} else {
-			err = insertTerms(ctx, tx, prepared.termRows(seq))
+			err = l.store.insertTerms(ctx, tx, prepared.termRows(seq))
 		}
 		if isBulk || err != nil {
 			refusal = ErrInBulk
@@ -154,25 +154,30 @@ func (p preparedEvent) termRows(seq int64) []termRow {
 	return rows
 }
 
-func insertTerms(ctx context.Context, tx *sql.Tx, rows []termRow) error {
+func (s *Store) insertTerms(ctx context.Context, tx *sql.Tx, rows []termRow) error {
+	// Without OR FAIL, SQLite would copy every page that a statement changes, in order to be able to undo it.
+	verb := "INSERT OR FAIL"
+	if s.isPostgres {
+		verb = "INSERT"
+	}
 	for chunk := range slices.Chunk(rows, termsPerStatement) {
 		args := make([]any, 0, 3*len(chunk))
 		for _, row := range chunk {
 			args = append(args, row.term, row.receivedAt, row.seq)
 		}
-		if _, err := tx.ExecContext(ctx, insertTermsStatements()[len(chunk)], args...); err != nil {
+		if _, err := tx.ExecContext(ctx, verb+insertTermsStatements()[len(chunk)], args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// insertTermsStatements holds the statement for each number of rows.
+// insertTermsStatements holds the statement for each number of rows, without its verb.
 var insertTermsStatements = sync.OnceValue(func() (statements [termsPerStatement + 1]string) {
 	var rows []string
 	for i := range termsPerStatement {
 		rows = append(rows, fmt.Sprintf("($%d, $%d, $%d)", 3*i+1, 3*i+2, 3*i+3))
-		statements[i+1] = `INSERT INTO perch_terms (term, received_at, seq) VALUES ` + strings.Join(rows, ", ")
+		statements[i+1] = ` INTO perch_terms (term, received_at, seq) VALUES ` + strings.Join(rows, ", ")
 	}
 	return statements
 })

@@ -10,7 +10,6 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 	"go.temporal.io/api/serviceerror"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/perch/perch/event"
@@ -204,19 +203,25 @@ func (s *Spool) startRows(ctx context.Context, rows []Row) []error {
 	}
 
 	results := make([]error, len(rows))
-	var group errgroup.Group
-	group.SetLimit(drainConcurrency)
 	inFlight := semaphore.NewWeighted(drainBytes)
-	for i, row := range rows {
-		size := min(row.size, drainBytes)
-		_ = inFlight.Acquire(context.WithoutCancel(ctx), size) // It fails only if its context ends.
-		group.Go(func() error {
-			defer inFlight.Release(size)
-			results[i] = startRow(row)
-			return nil
+	weightOf := func(i int) int64 { return min(rows[i].size, drainBytes) }
+	// Each goroutine makes several starts, because growing a new stack costs a third as much as a start.
+	next := make(chan int)
+	var starters sync.WaitGroup
+	for range min(len(rows), drainConcurrency) {
+		starters.Go(func() {
+			for i := range next {
+				results[i] = startRow(rows[i])
+				inFlight.Release(weightOf(i))
+			}
 		})
 	}
-	_ = group.Wait() // The errors are in results.
+	for i := range rows {
+		_ = inFlight.Acquire(context.WithoutCancel(ctx), weightOf(i)) // It fails only if its context ends.
+		next <- i
+	}
+	close(next)
+	starters.Wait()
 	return results
 }
 

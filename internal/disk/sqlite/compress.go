@@ -19,8 +19,8 @@ const (
 // zstdMagic is the prefix of every Zstandard frame.
 var zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
-// OpenCompressed is like [Open] with one connection, but its callers share their commits. It also
-// compresses large blobs with Zstandard when they are written, and decompresses them when they are
+// OpenCompressed is like [OpenShared], but it compresses large
+// blobs with Zstandard when they are written, and decompresses them when they are
 // read. SQL functions see only the compressed bytes.
 //
 // The dictionary is part of the file's format, and must never change. Unless addHints is

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -18,6 +19,12 @@ import (
 
 // maxSessions is how many callers can share a commit. Any others wait in the pool.
 const maxSessions = 64
+
+// OpenShared is like [Open] with one connection, but callers that write at the same time share a commit.
+// A statement that cannot run in a transaction, such as VACUUM, may fail unless the pool is idle.
+func OpenShared(path string, pragmas ...string) *sql.DB {
+	return openPool(&sharedConn{connector: connector{path: path, dsn: durableDSN(path, pragmas)}}, maxSessions)
+}
 
 // sharedConn is a [driver.Connector] whose connections are sessions on one real connection.
 type sharedConn struct {
