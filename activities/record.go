@@ -42,6 +42,11 @@ func (a *Activities) recordEvent(
 		a.recordingFailedAt.Store(time.Now().Unix())
 		return err
 	}
+	wake := plan.WakeRequest{Event: ev, Parent: added.Change.Parent}
+	if errors.Is(err, store.ErrInBulk) && ev.Resource != "" {
+		// The bulk drain may have ended between recording the event and waking its waits.
+		return cmp.Or(a.waker.WakeAll(ctx, wake), err)
+	}
 	if err != nil || resource.Key == "" {
 		return err
 	}
@@ -49,7 +54,6 @@ func (a *Activities) recordEvent(
 
 	// Waits are woken even if the event was recorded before, because the attempt
 	// that recorded it may have ended just here.
-	wake := plan.WakeRequest{Event: ev, Parent: added.Change.Parent}
 	isRetryOrReplay := request.OnlyHandler != ""
 	if isRetryOrReplay {
 		return a.waker.WakeAll(ctx, wake)

@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/perch/perch/internal/destination/breaker"
+	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/problem"
 )
 
@@ -63,4 +64,14 @@ func (w *Worker) reportOutages(context.Context) error {
 		}
 	}
 	return nil
+}
+
+// goesFirst reports whether a step goes to the front of its queue, where a worker whose breaker is open finds it.
+// A limited destination can have a long backlog while it is healthy, and there first attempts take their turns.
+func (w *Worker) goesFirst(destination string, task plan.Task) bool {
+	d := w.config.Load().Destinations[destination]
+	if d == nil || d.NoBreaker || !task.Step.BypassesBreaker() {
+		return false
+	}
+	return !d.Limited() || task.PriorAttempts > 0 || w.breakers.IsOpen(destination)
 }

@@ -84,6 +84,9 @@ func (s *scheduleOutbound) ExecuteActivity(ctx workflow.Context, name string, ar
 		info := workflow.GetInfo(ctx)
 		s.worker.namespace.Store(info.Namespace)
 		s.worker.demand.expectNow(destination, info.WorkflowExecution.ID, time.Now())
+		if task, isTask := args[0].(plan.Task); isTask && s.worker.goesFirst(destination, task) {
+			ctx = workflow.WithPriority(ctx, temporal.Priority{PriorityKey: 1}) // A replay does not compare priorities.
+		}
 	}
 	return s.Next.ExecuteActivity(ctx, name, args...)
 }

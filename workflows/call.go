@@ -224,7 +224,6 @@ func (s *stepRun) runOnTaskQueue(ctx workflow.Context, name string, task plan.Ta
 		StartToCloseTimeout:    s.Timeout.Std() + timeoutMargin,
 		HeartbeatTimeout:       heartbeatTimeout,
 		RetryPolicy:            policy,
-		Priority:               priorityOf(s.Step),
 		// Waiting shows whether a canceled attempt had started, or had even succeeded.
 		WaitForCancellation: r.planVersion >= 2,
 	})
@@ -235,15 +234,6 @@ func (s *stepRun) runOnTaskQueue(ctx workflow.Context, name string, task plan.Ta
 	}
 	s.handler.hasUnsavedAttempt = false // Waiting ended the workflow task, which saved its results.
 	return result, err
-}
-
-// priorityOf puts a step that bypasses the circuit breaker at the front of its queue, where a worker
-// that takes only a few steps finds it. A priority is not compared when a history is replayed.
-func priorityOf(s plan.Step) temporal.Priority {
-	if s.BypassesBreaker() {
-		return temporal.Priority{PriorityKey: 1}
-	}
-	return temporal.Priority{}
 }
 
 // isSingleAttempt reports whether the task's activity makes only one attempt. The first always

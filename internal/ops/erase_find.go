@@ -128,7 +128,7 @@ func (h *holders) test(id string, ev event.Event) *holder {
 func (h *holders) awaitOtherSpools(ctx context.Context) error {
 	began := time.Now()
 	for {
-		behind, err := h.log().SpoolsBehind(ctx, began)
+		behind, err := h.log().NodesBehind(ctx, began)
 		behind = slices.DeleteFunc(behind, func(name string) bool { return name == h.SpoolName })
 		if err != nil || len(behind) == 0 {
 			return err

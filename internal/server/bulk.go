@@ -22,6 +22,8 @@ func (o *Options) BulkObstacle() error {
 	switch {
 	case filled.Store == storeNone:
 		return errors.New("bulk needs a store; start Perch with --store")
+	case filled.Store == storeSQLite && filled.Role == roleReceiver:
+		return errors.New("bulk needs a store that the workers share; start Perch with --store and a PostgreSQL URL")
 	case filled.Spool == spoolOff && filled.Role != roleWorker:
 		return errors.New("bulk needs the spool; start Perch with --spool on")
 	}

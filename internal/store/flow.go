@@ -153,7 +153,7 @@ func (f *Flow) openKey(ctx context.Context, tx *sql.Tx, d *flow.Definition, hasQ
 	return key, err
 }
 
-// transactOnKeys is [Store.transact] for work that locks several keys. Such transactions
+// transactOnKeys is [Store.transact] for work that locks several keys or resources. Such transactions
 // take turns, so that none can wait for a key that another holds.
 func (f *Flow) transactOnKeys(ctx context.Context, fn func(*sql.Tx) error) error {
 	return f.store.transact(ctx, func(tx *sql.Tx) error {

@@ -3,20 +3,15 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/perch/perch/event"
-	"github.com/perch/perch/internal/search"
 	"github.com/perch/perch/scheme"
 )
 
@@ -90,9 +85,13 @@ func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) er
 	prepared := l.prepare(added)
 	var refusal error
 	err := l.store.transact(ctx, func(tx *sql.Tx) error {
-		if isErased, err := reopenIfErased(ctx, tx, ev.WorkflowID()); isErased || err != nil {
-			refusal = ErrErased
+		isErased, err := reopenIfErased(ctx, tx, ev.WorkflowID())
+		if err != nil {
 			return err
+		}
+		if isErased {
+			refusal = ErrErased
+			return nil
 		}
 		if ev.Resource != "" {
 			if err := l.store.lockResource(ctx, tx, ev, added.Change.Parent); err != nil {
@@ -107,11 +106,14 @@ func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) er
 		if seq == 0 {
 			err = queryOn(ctx, tx, scanInto(&isBulk), `SELECT is_bulk FROM perch_events WHERE id = $1`, ev.WorkflowID())
 		} else {
-			err = l.store.insertTerms(ctx, tx, prepared.termRows(seq))
+			err = l.insertTerms(ctx, tx, prepared.termRows(seq))
 		}
-		if isBulk || err != nil {
-			refusal = ErrInBulk
+		if err != nil {
 			return err
+		}
+		if isBulk {
+			refusal = ErrInBulk
+			return nil
 		}
 		return also(tx)
 	})
@@ -143,66 +145,8 @@ func (l *Log) insertEvent(ctx context.Context, tx *sql.Tx, p preparedEvent, isBu
 	return seq, l.updateRecipients(ctx, tx, ev, p.Change)
 }
 
-// termRow is a row of perch_terms.
-type termRow struct{ term, receivedAt, seq int64 }
-
-func (p preparedEvent) termRows(seq int64) []termRow {
-	rows := make([]termRow, len(p.terms))
-	for i, term := range p.terms {
-		rows[i] = termRow{term: term, receivedAt: p.Event.ReceivedAt.UnixMicro(), seq: seq}
-	}
-	return rows
-}
-
-func (s *Store) insertTerms(ctx context.Context, tx *sql.Tx, rows []termRow) error {
-	// Without OR FAIL, SQLite would copy every page that a statement changes, in order to be able to undo it.
-	verb := "INSERT OR FAIL"
-	if s.isPostgres {
-		verb = "INSERT"
-	}
-	for chunk := range slices.Chunk(rows, termsPerStatement) {
-		args := make([]any, 0, 3*len(chunk))
-		for _, row := range chunk {
-			args = append(args, row.term, row.receivedAt, row.seq)
-		}
-		if _, err := tx.ExecContext(ctx, verb+insertTermsStatements()[len(chunk)], args...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// insertTermsStatements holds the statement for each number of rows, without its verb.
-var insertTermsStatements = sync.OnceValue(func() (statements [termsPerStatement + 1]string) {
-	var rows []string
-	for i := range termsPerStatement {
-		rows = append(rows, fmt.Sprintf("($%d, $%d, $%d)", 3*i+1, 3*i+2, 3*i+3))
-		statements[i+1] = ` INTO perch_terms (term, received_at, seq) VALUES ` + strings.Join(rows, ", ")
-	}
-	return statements
-})
-
-// termsPerStatement limits the number of different statements that a connection has to prepare.
-const termsPerStatement = 16
-
-// termsOf returns the distinct keys under which an event is found.
-func (l *Log) termsOf(added NewEvent) []int64 {
-	given := append([]string{added.Event.Resource, added.Change.Parent}, added.Change.Lookups...)
-	var keys []int64
-	for _, term := range search.Terms(added.Event, given...) {
-		keys = append(keys, termKey(l.store.keys.BlindIndex(term)))
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-func termKey(term string) int64 {
-	sum := sha256.Sum256([]byte(term))
-	return int64(binary.BigEndian.Uint64(sum[:])) //nolint:gosec // The sign means nothing.
-}
-
 // deleteEvents deletes the events that a condition selects, with their terms and memberships, and returns their resources.
-func deleteEvents(ctx context.Context, tx *sql.Tx, condition string, args ...any) (resources []resourceKey, err error) {
+func (l *Log) deleteEvents(ctx context.Context, tx *sql.Tx, condition string, args ...any) (resources []resourceKey, err error) {
 	type termsOfEvent struct {
 		at     Position
 		packed []byte
@@ -224,14 +168,8 @@ func deleteEvents(ctx context.Context, tx *sql.Tx, condition string, args ...any
 		return nil, err
 	}
 	for _, row := range deleted {
-		terms := make([]int64, len(row.packed)/8)
-		_, _ = binary.Decode(row.packed, binary.BigEndian, terms) // The list has the right length.
-		for chunk := range slices.Chunk(terms, termsPerStatement) {
-			args := []any{row.at.ReceivedAt, row.at.Seq}
-			statement := `DELETE FROM perch_terms WHERE received_at = $1 AND seq = $2 AND term IN (` + appendArgs(&args, chunk) + `)` //nolint:gosec // These are placeholders.
-			if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
-				return nil, err
-			}
+		if err := l.deleteTerms(ctx, tx, row.at, row.packed); err != nil {
+			return nil, err
 		}
 	}
 	return resources, execForEach(ctx, tx, `DELETE FROM perch_members WHERE event_id`, ids)
@@ -284,7 +222,7 @@ func (l *Log) pruneEvents(ctx context.Context, cutoff time.Time) error {
 		err := l.store.transact(ctx, func(tx *sql.Tx) error {
 			var args []any
 			condition := `seq IN (` + appendArgs(&args, seqs) + `)` + isUnneeded
-			_, err := deleteEvents(ctx, tx, condition, args...)
+			_, err := l.deleteEvents(ctx, tx, condition, args...)
 			return err
 		})
 		if err != nil {

@@ -88,7 +88,7 @@ func (l *Log) insertBulk(ctx context.Context, tx *sql.Tx, events []BulkEvent) er
 	}
 	// In the order of the index, neighbouring rows share their pages.
 	slices.SortFunc(terms, func(a, b termRow) int { return cmp.Or(cmp.Compare(a.term, b.term), cmp.Compare(a.seq, b.seq)) })
-	if err := l.store.insertTerms(ctx, tx, terms); err != nil {
+	if err := l.insertTerms(ctx, tx, terms); err != nil {
 		return err
 	}
 	return l.store.flow.joinAll(ctx, tx, events)

@@ -69,3 +69,36 @@ func testProgressByClass(t *testing.T, s *Store) {
 	checkNoError(t, err)
 	checkEqual(t, name, "node:/data")
 }
+
+func TestASearchPagesThroughEveryGeneration(t *testing.T) {
+	s, err := Open("sqlite::memory:")
+	checkNoError(t, err)
+	defer s.Close()
+	log := LogOf(s)
+	// The order of receipt is not that of the generations.
+	for i, receipt := range []int{3, 1, 5, 2, 4} {
+		ev := event.Event{ID: fmt.Sprint("e", receipt), Source: "s", Body: []byte(`{"to":"bo@example.com"}`), ReceivedAt: second(receipt)}
+		checkNoError(t, log.Add(t.Context(), NewEvent{Event: ev}))
+		_, err := s.exec(t.Context(), `INSERT INTO perch_events VALUES ($1, $1, '', '', '', 0, x'', x'', false)`, (i+1)*200_000)
+		checkNoError(t, err)
+	}
+	found := func() (ids []string) {
+		for below := Newest; ; {
+			rows, err := log.Find(t.Context(), []string{"bo@example.com"}, below, 2)
+			checkNoError(t, err)
+			if len(rows) == 0 {
+				return ids
+			}
+			for _, row := range rows {
+				ids = append(ids, row.ID)
+				below = row.Position
+			}
+		}
+	}
+	checkEqual(t, fmt.Sprint(found()), "[e5 e4 e3 e2 e1]")
+
+	checkNoError(t, log.pruneEvents(t.Context(), second(3)))
+	var generations int
+	checkNoError(t, s.query(t.Context(), scanInto(&generations), `SELECT count(*) FROM perch_generations`))
+	checkEqual(t, fmt.Sprint(found(), generations), "[e5 e4 e3] 3")
+}

@@ -44,8 +44,8 @@ func (l *Log) eraseSome(ctx context.Context, workflowIDs []string, track Track) 
 		return err
 	}
 
-	return l.store.transact(ctx, func(tx *sql.Tx) error {
-		logged, err := deleteEvents(ctx, tx, `id`+inIDs, ids...)
+	return l.store.flow.transactOnKeys(ctx, func(tx *sql.Tx) error {
+		logged, err := l.deleteEvents(ctx, tx, `id`+inIDs, ids...)
 		if err != nil {
 			return err
 		}

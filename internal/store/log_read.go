@@ -133,8 +133,8 @@ func (l *Log) Find(ctx context.Context, terms []string, below Position, limit in
 	for _, key := range l.termKeys(terms) {
 		args = append(args, key)
 		perTerm = append(perTerm, fmt.Sprintf(`SELECT seq FROM (
-			SELECT seq FROM perch_terms WHERE term = $%d AND (received_at, seq) < ($1, $2)
-			ORDER BY received_at DESC, seq DESC LIMIT $3) AS newest`, len(args)))
+			SELECT seq FROM perch_terms WHERE %s AND term = $%d AND (received_at, seq) < ($1, $2)
+			ORDER BY received_at DESC, seq DESC LIMIT $3) AS newest`, l.inAnyGeneration(), len(args)))
 	}
 	if len(perTerm) == 0 {
 		return nil, nil
@@ -150,7 +150,8 @@ func (l *Log) WasFound(ctx context.Context, terms []string, row Logged, from Pos
 	query := `SELECT EXISTS (
 		SELECT 1 FROM perch_timeline AS t CROSS JOIN perch_events AS e CROSS JOIN perch_terms AS x
 		WHERE t.resource = $1 AND t.source = $2 AND e.id = t.event_id AND (e.received_at, e.seq) >= ($3, $4)
-		AND x.received_at = e.received_at AND x.seq = e.seq AND x.term IN (` + appendArgs(&args, l.termKeys(terms)) + `))`
+		AND x.received_at = e.received_at AND x.seq = e.seq AND ` + l.inGenerationOf("e.seq") + `
+		AND x.term IN (` + appendArgs(&args, l.termKeys(terms)) + `))`
 	err = l.store.query(ctx, scanInto(&found), query, args...)
 	return found, err
 }

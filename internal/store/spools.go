@@ -57,9 +57,9 @@ func (s *Store) SpoolBehind(ctx context.Context, at time.Time) (name string, err
 	return name, err
 }
 
-// SpoolsBehind lists the nodes with a spool that may still hold an event received at or before
+// NodesBehind lists the nodes with a spool that may still hold an event received at or before
 // the given time, however long ago they reported.
-func (l *Log) SpoolsBehind(ctx context.Context, at time.Time) (names []string, err error) {
+func (l *Log) NodesBehind(ctx context.Context, at time.Time) (names []string, err error) {
 	// A spool's name ends in its folder's path, and that of a node without one ends in its port.
 	const query = `SELECT name FROM perch_spools WHERE clear_until <= $1 AND (name LIKE '%/%' OR name LIKE $2 ESCAPE '!') ORDER BY name`
 	err = l.store.query(ctx, scanAll(&names), query, timeArg(at), `%\%`)

@@ -149,13 +149,13 @@ func fillLog(b *testing.B, db *sql.DB, blobType string) {
 	const status = `CASE WHEN n % 20 = 0 THEN 'bounced' ELSE 'delivered' END`
 	const state = `'{"c":"email","a":"r' || n || '@d' || (scattered / 7 % (CASE WHEN n % 2 = 0 THEN 5 ELSE 5000 END)) || '.example","s":"' || ` + status +
 		` || '","r":{"accepted":{"f":' || at || '},"' || ` + status + ` || '":{"f":' || (at + scattered / 50) || ',"w":"550 reason ' || (n % 700) || '"}}}'`
-	override := ""
+	override, generation := "", ", n >> 16"
 	if blobType == "bytea" {
-		override = "OVERRIDING SYSTEM VALUE"
+		override, generation = "OVERRIDING SYSTEM VALUE", ""
 	}
 	for _, statement := range []string{
-		`INSERT INTO perch_events ` + override + ` SELECT n, 'msg_' || scattered, 'bird', 'email.delivered', 'em_' || scattered || '/er_1', at, terms, record FROM made, sample`,
-		`INSERT INTO perch_terms SELECT (scattered - 2147483648) * 4294967296 + k, at, n
+		`INSERT INTO perch_events ` + override + ` SELECT n, 'msg_' || scattered, 'bird', 'email.delivered', 'em_' || scattered || '/er_1', at, terms, record, false FROM made, sample`,
+		`INSERT INTO perch_terms SELECT (scattered - 2147483648) * 4294967296 + k, at, n` + generation + `
 			FROM made, (SELECT 1 AS k UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6) AS ks ORDER BY 1`,
 		`INSERT INTO perch_attempts SELECT 'msg_' || scattered, 'h/s1', at, record FROM made, tried`,
 		`INSERT INTO perch_resources SELECT 'em_' || scattered || '/er_1', 'bird', 'em_' || scattered, 'delivered', 2, '{}', '2999-01-01T00:00:00.000000Z' FROM made`,

@@ -188,5 +188,6 @@ func TestCheckSaysWhatBulkNeeds(t *testing.T) {
 		expectFailure(t, p, 2, "bulk needs the spool", command, "--spool", "off")
 	}
 	expectFailure(t, p, 2, "bulk needs the spool", "check", "--temporal", "localhost:7233", "--store", "postgres://localhost/perch")
+	expectFailure(t, p, 2, "a store that the workers share", "check", "--temporal", "localhost:7233", "--store", "sqlite", "--role", "receiver", "--spool", "on")
 	p.Run("check", "--temporal", "localhost:7233", "--store", "postgres://localhost/perch", "--role", "worker")
 }

@@ -145,6 +145,11 @@ func (s *Set) Bypass(destination string) {
 	}
 }
 
+// IsOpen reports whether a destination's breaker is open.
+func (s *Set) IsOpen(destination string) bool {
+	return slices.ContainsFunc(s.Outages(), func(o Outage) bool { return o.Destination == destination })
+}
+
 // Outages lists the destinations whose breakers are open, by name.
 func (s *Set) Outages() (outages []Outage) {
 	if s == nil {

@@ -49,7 +49,7 @@ func (s Sender) Send(ctx context.Context, messageID string, request step.Request
 	resp, err := s.Do(req)
 	if _, noToken := errors.AsType[tokenError](err); noToken {
 		// This is retried whatever the cause, because a new secret in the config cures every event at once.
-		return nil, &step.Error{Err: fmt.Errorf("could not get a token for %s: %w", d.Name, err), Effect: plan.EffectNoneThisTime}
+		return nil, &step.Error{Err: fmt.Errorf("could not get a token for %s: %w", d.Name, err), Effect: plan.EffectNoneThisTime, IsOutage: true}
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err // The URL is left out, because it may be a secret.

@@ -8,8 +8,12 @@ import (
 )
 
 const (
-	// bulkBatchSize is how many events are recorded at once. More would keep the store from other events for too long.
-	bulkBatchSize = 2000
+	// maxBulkSize is the most events that are recorded at once.
+	maxBulkSize = 2000
+	// bulkBatchTime is how long a batch should take, including its wait for the other drain. Other events need the store too.
+	bulkBatchTime = 800 * time.Millisecond
+	// minBulkSize keeps a slow store from getting a transaction for each event.
+	minBulkSize = 100
 	// bulkDrains is two, so that one batch is read and evaluated while another is written.
 	bulkDrains = 2
 	// bulkGatherTime is the wait after a batch that was not full, so that a steady stream does not cost a commit for each event.
@@ -30,9 +34,18 @@ func (s *Spool) isBulk(class classKey) bool {
 	return s.opts.Bulk != nil && !class.needsWorkflow && s.opts.Bulk.MayRecord(class.source, class.eventType)
 }
 
-// drainBulk records one batch, and passes the events that need a workflow on to the other drain.
-func (s *Spool) drainBulk(ctx context.Context) (rest time.Duration, err error) {
-	b, err := s.takeBatch(ctx, selection{size: bulkBatchSize, fromLarge: bulkBatchSize, wants: s.isBulk})
+// bulkDrain is one of the goroutines that record events in bulk.
+type bulkDrain struct {
+	spool *Spool
+	// size is the most events that its next batch may have.
+	size int
+}
+
+// drain records one batch, and passes the events that need a workflow on to the other drain.
+func (d *bulkDrain) drain(ctx context.Context) (rest time.Duration, err error) {
+	s := d.spool
+	began := time.Now()
+	b, err := s.takeBatch(ctx, selection{size: d.size, fromLarge: d.size, wants: s.isBulk})
 	defer s.release(b)
 	if err != nil || len(b.claims) == 0 {
 		return untilWoken, err
@@ -49,6 +62,7 @@ func (s *Spool) drainBulk(ctx context.Context) (rest time.Duration, err error) {
 	}
 	needsWorkflow, err := s.opts.Bulk.Record(ctx, events)
 	if err != nil {
+		d.narrowDown(b.rows)
 		return 0, err
 	}
 	for i, row := range readable {
@@ -59,10 +73,31 @@ func (s *Spool) drainBulk(ctx context.Context) (rest time.Duration, err error) {
 		}
 	}
 	s.passOn(passedOn)
-	if len(b.claims) < bulkBatchSize {
+	if len(b.claims) < d.size {
 		rest = bulkGatherTime
 	}
+	d.resize(time.Since(began))
 	return rest, s.finishBatch(recorded, nil)
+}
+
+// resize follows a batch that has succeeded. Recording gets slower as the store grows.
+func (d *bulkDrain) resize(took time.Duration) {
+	if took > bulkBatchTime && d.size > minBulkSize {
+		d.size = max(d.size*3/4, minBulkSize)
+	} else if took < bulkBatchTime/2 || d.size < minBulkSize {
+		d.size = min(d.size*3/2+1, maxBulkSize)
+	}
+}
+
+// narrowDown follows a batch that has failed. One event may be the cause, and must not stop the rest for ever.
+// So the batches shrink, and an event that fails alone gets a workflow, which can show its failure.
+func (d *bulkDrain) narrowDown(failed []Row) {
+	if d.size > 1 {
+		d.size /= 2
+		return
+	}
+	d.spool.passOn(failed)
+	d.size = maxBulkSize
 }
 
 // passOn moves rows to the class that the bulk drain leaves alone.

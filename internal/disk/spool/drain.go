@@ -60,7 +60,8 @@ func (s *Spool) Drain(ctx context.Context) {
 	if s.opts.Bulk != nil {
 		var isFailing atomic.Bool
 		for range bulkDrains {
-			drains.Go(func() { s.repeat(ctx, &isFailing, s.drainBulk) })
+			bulk := bulkDrain{spool: s, size: maxBulkSize}
+			drains.Go(func() { s.repeat(ctx, &isFailing, bulk.drain) })
 		}
 	}
 

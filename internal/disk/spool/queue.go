@@ -122,6 +122,17 @@ func (q *queue) lane(key classKey, tenant string) *lane {
 	return nil
 }
 
+// bytesLike returns the size of the queued events of an event's class and tenant, with those that the bulk drain has passed on.
+func (q *queue) bytesLike(ev event.Event) (total int64) {
+	key := classOf(ev)
+	for _, key.needsWorkflow = range []bool{false, true} {
+		if l := q.lane(q.place(key, ev.Tenant)); l != nil {
+			total += l.bytes
+		}
+	}
+	return total
+}
+
 func (q *queue) add(key classKey, tenant string, e entry) {
 	key, tenant = q.place(key, tenant)
 	c := q.byKey[key]

@@ -2,6 +2,7 @@ package spool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -157,5 +158,41 @@ func TestTheBulkDrainPassesOnWhatNeedsAWorkflow(t *testing.T) {
 	slices.Sort(started)
 	if got := fmt.Sprint(bulk.recorded, started, stats.Bytes); got != "[0000 0002] [0001 0003] 0" {
 		t.Errorf("recorded, started and left: %s", got)
+	}
+}
+
+// poisonedBulk fails for any batch that has the event 0005.
+type poisonedBulk struct{}
+
+func (poisonedBulk) MayRecord(string, string) bool { return true }
+
+func (poisonedBulk) Record(_ context.Context, events []event.Event) (needsWorkflow []bool, err error) {
+	if slices.ContainsFunc(events, func(ev event.Event) bool { return ev.ID == "0005" }) {
+		return nil, errors.New("poisoned")
+	}
+	return make([]bool, len(events)), nil
+}
+
+func TestAnEventThatFailsItsBatchGetsAWorkflow(t *testing.T) {
+	temporal := &fakeTemporal{}
+	s := openSpool(t, filepath.Join(t.TempDir(), "spool.db"), temporal, 1<<20)
+	defer s.Close()
+	s.opts.Bulk = poisonedBulk{}
+	for n := range 20 {
+		if err := s.Start(t.Context(), numberedEvent(n, 1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	bulk := bulkDrain{spool: s, size: maxBulkSize}
+	for range 50 {
+		_, _ = bulk.drain(t.Context())
+	}
+	// What has been passed on still counts against the space of its class.
+	if st := s.snapshot(); st.depth != 1 || st.bytesLike(numberedEvent(0, 1)) != st.bytes {
+		t.Errorf("%d events of %d bytes are left, and %d bytes count for their class", st.depth, st.bytes, st.bytesLike(numberedEvent(0, 1)))
+	}
+	drainAll(t, s)
+	if len(temporal.started) != 1 || temporal.started[0].ID != "0005" {
+		t.Errorf("started %v", temporal.started)
 	}
 }

@@ -1,6 +1,7 @@
 // Package spool keeps verified events on disk while Temporal is overloaded, slow
 // or unavailable, and starts their workflows later. Each class of events keeps its
 // order, and the classes take turns, so a large backlog of one delays no other.
+// Events that need no workflow are handed to a [Bulk] instead.
 //
 // The spool does not detect duplicates. It starts each event under the event's
 // own workflow id, and Temporal rejects an id that it already has.

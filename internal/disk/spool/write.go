@@ -127,13 +127,12 @@ func (s *Spool) admit(group []*pendingWrite) (accepted []*pendingWrite) {
 	st := &s.state
 	free := s.opts.MaxBytes - st.usedBytes()
 	for _, w := range group {
-		l := st.lane(st.place(classOf(w.event), w.event.Tenant))
 		left := free - w.size()
 		switch {
 		case left < 0:
 			st.recordWriteError(errFull)
 			w.done <- errFull
-		case left < s.opts.MaxBytes/10 && l != nil && l.bytes > left:
+		case left < s.opts.MaxBytes/10 && st.bytesLike(w.event) > left:
 			w.done <- errClassFull // The node stays ready, because it can take other events.
 		default:
 			accepted = append(accepted, w)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // This file implements group commit. SQLite has one writer at a time, and that writer spends much of its
@@ -17,8 +18,13 @@ import (
 //
 // A caller can see what those before it wrote. So no call, not even a query, returns until that is on disk.
 
-// maxSessions is how many callers can share a commit. Any others wait in the pool.
-const maxSessions = 64
+const (
+	// maxSessions is how many callers can share a commit. Any others wait in the pool.
+	maxSessions = 64
+	// A busy connection leaves the file unlocked for gapLength in each gapInterval, so that a [Snapshot] can begin.
+	gapLength   = 2 * time.Millisecond
+	gapInterval = 250 * time.Millisecond
+)
 
 // OpenShared is like [Open] with one connection, but callers that write at the same time share a commit.
 // A statement that cannot run in a transaction, such as VACUUM, may fail unless the pool is idle.
@@ -38,6 +44,8 @@ type sharedConn struct {
 	conn *conn
 	// group is nil unless SQLite has an open transaction.
 	group *commitGroup
+	// unlockedAt is when the latest group ended, and gapAt is when the latest gap did.
+	unlockedAt, gapAt time.Time
 }
 
 // commitGroup is a real transaction.
@@ -98,6 +106,10 @@ func (s *sharedConn) run(statement string) error {
 }
 
 func (s *sharedConn) beginGroup() error {
+	if time.Since(s.gapAt) > gapInterval {
+		time.Sleep(gapLength - time.Since(s.unlockedAt))
+		s.gapAt = time.Now()
+	}
 	if err := s.run("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
@@ -116,6 +128,7 @@ func (s *sharedConn) endGroup(err error) {
 	if err != nil {
 		_ = s.run("ROLLBACK") // It fails if SQLite has rolled back by itself.
 	}
+	s.unlockedAt = time.Now()
 	s.group.err = err
 	close(s.group.ended)
 	s.group = nil
@@ -173,8 +186,10 @@ func (s *session) Rollback() error {
 		s.runOrFail("ROLLBACK TO turn")
 		s.runOrFail("RELEASE turn")
 	} else if s.group.err == nil {
+		// The group has no other member, so nobody is told of this error.
 		s.shared.endGroup(errors.New("rolled back"))
-		s.group = &commitGroup{}
+		s.group = nil
+		return s.shared.endTurn()
 	}
 	return s.endTransaction()
 }

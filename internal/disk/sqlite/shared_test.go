@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Some of the writes do not fit in the file, and make SQLite roll back their whole group.
@@ -81,4 +82,32 @@ func writeSomehow(db *sql.DB, random *rand.Rand, id int) error {
 		return errors.Join(errors.New("rolled back"), tx.Rollback())
 	}
 	return tx.Commit()
+}
+
+func TestASnapshotIsTakenWhileWritersNeverPause(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.db")
+	db := OpenShared(path)
+	defer db.Close()
+	if _, err := db.Exec(`CREATE TABLE t (n)`); err != nil {
+		t.Fatal(err)
+	}
+	var hasEnded atomic.Bool
+	var began, writers sync.WaitGroup
+	for range 4 {
+		began.Add(1)
+		writers.Go(func() {
+			for begin := sync.OnceFunc(began.Done); !hasEnded.Load(); begin() {
+				if tx, err := db.Begin(); err == nil {
+					time.Sleep(50 * time.Millisecond)
+					_ = tx.Commit()
+				}
+			}
+		})
+	}
+	began.Wait()
+	if err := Snapshot(t.Context(), []string{path}, t.TempDir()); err != nil {
+		t.Error(err)
+	}
+	hasEnded.Store(true)
+	writers.Wait()
 }

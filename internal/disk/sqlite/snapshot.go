@@ -16,6 +16,8 @@ const (
 	// lockTimeout limits the wait for one file's lock. It is short because the
 	// writers of the files that are already locked fail after waiting 5 seconds.
 	lockTimeout = 1500 * time.Millisecond
+	// lockAttempts is how often a snapshot tries to get all the locks.
+	lockAttempts = 5
 	// lockRetryInterval is the wait between two attempts to get a lock.
 	lockRetryInterval = 200 * time.Microsecond
 	// pagesPerStep is how many pages are copied between two checks of the context.
@@ -27,7 +29,18 @@ const (
 //
 // It blocks the writers of every file, starts a read transaction on each, and
 // then lets the writers go on while it copies.
-func Snapshot(ctx context.Context, paths []string, destDir string) error {
+func Snapshot(ctx context.Context, paths []string, destDir string) (err error) {
+	for range lockAttempts {
+		err = trySnapshot(ctx, paths, destDir)
+		if code, _ := primaryCode(err); code != sqlite3.SQLITE_BUSY {
+			break
+		}
+		time.Sleep(gapInterval) // The writers that were blocked go first.
+	}
+	return err
+}
+
+func trySnapshot(ctx context.Context, paths []string, destDir string) error {
 	var txs transactionSet
 	defer txs.close()
 

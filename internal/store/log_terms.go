@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/perch/perch/internal/search"
+)
+
+// A term is a value by which an event can be found. This file writes the table perch_terms, which has their digests.
+//
+// Digests are scattered, so in one large index each term would make SQLite write another page. There the
+// table is divided into generations of consecutive events, and a search looks in each generation.
+
+// termsPerStatement limits the number of different statements that a connection has to prepare.
+const termsPerStatement = 16
+
+// termRow is a row of perch_terms.
+type termRow struct{ term, receivedAt, seq int64 }
+
+// termsOf returns the distinct keys under which an event is found.
+func (l *Log) termsOf(added NewEvent) []int64 {
+	given := append([]string{added.Event.Resource, added.Change.Parent}, added.Change.Lookups...)
+	var keys []int64
+	for _, term := range search.Terms(added.Event, given...) {
+		keys = append(keys, termKey(l.store.keys.BlindIndex(term)))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func termKey(term string) int64 {
+	sum := sha256.Sum256([]byte(term))
+	return int64(binary.BigEndian.Uint64(sum[:])) //nolint:gosec // The sign means nothing.
+}
+
+func (p preparedEvent) termRows(seq int64) []termRow {
+	rows := make([]termRow, len(p.terms))
+	for i, term := range p.terms {
+		rows[i] = termRow{term: term, receivedAt: p.Event.ReceivedAt.UnixMicro(), seq: seq}
+	}
+	return rows
+}
+
+// inGenerationOf returns the condition that lets the index find the terms of the event whose seq an expression gives.
+func (l *Log) inGenerationOf(seq string) string {
+	if l.store.isPostgres {
+		return "true"
+	}
+	return "generation = " + seq + " >> 16"
+}
+
+// inAnyGeneration returns the condition that lets the index find a term.
+func (l *Log) inAnyGeneration() string {
+	if l.store.isPostgres {
+		return "true"
+	}
+	return "generation IN perch_generations"
+}
+
+func (l *Log) insertTerms(ctx context.Context, tx *sql.Tx, rows []termRow) error {
+	statements := sqliteTermInserts
+	if l.store.isPostgres {
+		statements = postgresTermInserts
+	}
+	for chunk := range slices.Chunk(rows, termsPerStatement) {
+		args := make([]any, 0, 3*len(chunk))
+		for _, row := range chunk {
+			args = append(args, row.term, row.receivedAt, row.seq)
+		}
+		if _, err := tx.ExecContext(ctx, statements()[len(chunk)], args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	// Without OR FAIL, SQLite would copy every page that a statement changes, in order to be able to undo it.
+	sqliteTermInserts   = termInserts(`INSERT OR FAIL INTO perch_terms (term, received_at, seq, generation)`, `($%d, $%d, $%d, $%[3]d >> 16)`)
+	postgresTermInserts = termInserts(`INSERT INTO perch_terms (term, received_at, seq)`, `($%d, $%d, $%d)`)
+)
+
+// termInserts returns a function that gives the statement for each number of rows.
+func termInserts(start, rowFormat string) func() [termsPerStatement + 1]string {
+	return sync.OnceValue(func() (statements [termsPerStatement + 1]string) {
+		var rows []string
+		for i := range termsPerStatement {
+			rows = append(rows, fmt.Sprintf(rowFormat, 3*i+1, 3*i+2, 3*i+3))
+			statements[i+1] = start + ` VALUES ` + strings.Join(rows, ", ")
+		}
+		return statements
+	})
+}
+
+// deleteTerms deletes the terms of an event, given the column "terms" of its row.
+func (l *Log) deleteTerms(ctx context.Context, tx *sql.Tx, at Position, packed []byte) error {
+	terms := make([]int64, len(packed)/8)
+	_, _ = binary.Decode(packed, binary.BigEndian, terms) // The list has the right length.
+	ofEvent := `DELETE FROM perch_terms WHERE received_at = $1 AND seq = $2 AND ` + l.inGenerationOf("$2")
+	for chunk := range slices.Chunk(terms, termsPerStatement) {
+		args := []any{at.ReceivedAt, at.Seq}
+		statement := ofEvent + ` AND term IN (` + appendArgs(&args, chunk) + `)` //nolint:gosec // These are placeholders.
+		if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
