@@ -53,7 +53,7 @@ func (l *Log) inGenerationOf(seq string) string {
 	if l.store.isPostgres {
 		return "true"
 	}
-	return "generation = " + seq + " >> 16"
+	return "generation = " + seq + " >> 14"
 }
 
 // inAnyGeneration returns the condition that lets the index find a term.
@@ -83,7 +83,7 @@ func (l *Log) insertTerms(ctx context.Context, tx *sql.Tx, rows []termRow) error
 
 var (
 	// Without OR FAIL, SQLite would copy every page that a statement changes, in order to be able to undo it.
-	sqliteTermInserts   = termInserts(`INSERT OR FAIL INTO perch_terms (term, received_at, seq, generation)`, `($%d, $%d, $%d, $%[3]d >> 16)`)
+	sqliteTermInserts   = termInserts(`INSERT OR FAIL INTO perch_terms (term, received_at, seq, generation)`, `($%d, $%d, $%d, $%[3]d >> 14)`)
 	postgresTermInserts = termInserts(`INSERT INTO perch_terms (term, received_at, seq)`, `($%d, $%d, $%d)`)
 )
 

@@ -36,12 +36,13 @@ func BenchmarkBulkMillion(b *testing.B) {
 	const events, tenth = 1_000_000, 100_000
 	app := newSink(b, 1)
 	p := startBulk(b, app)
-	var requests [][]byte
-	for series := range events / tenth {
-		requests = append(requests, signedSeries(series, tenth)...)
+	// A signature is valid for five minutes, so each tenth is signed just before it is sent.
+	sent := sendLoad(b, p.URL, signedSeries(0, tenth))
+	for series := 1; series < events/tenth; series++ {
+		sent.refused += sendLoad(b, p.URL, signedSeries(series, tenth)).refused
 	}
+	accepting := time.Since(sent.started)
 
-	sent := sendLoad(b, p.URL, requests)
 	var rates []float64
 	last := sent.started
 	for range events / tenth {
@@ -49,7 +50,7 @@ func BenchmarkBulkMillion(b *testing.B) {
 		rates = append(rates, tenth/ended.Sub(last).Seconds())
 		last = ended
 	}
-	b.Logf("the tenths finished at %.0f a second; accepting took %.0f s", rates, events/sent.perSecond)
+	b.Logf("the tenths finished at %.0f a second; accepting took %.0f s", rates, accepting.Seconds())
 	b.ReportMetric(events/last.Sub(sent.started).Seconds(), "finished/s")
 	b.ReportMetric(rates[len(rates)-1]/rates[0], "last/first")
 	b.ReportMetric(rates[len(rates)-1]/slices.Max(rates), "last/fastest")

@@ -149,7 +149,7 @@ func fillLog(b *testing.B, db *sql.DB, blobType string) {
 	const status = `CASE WHEN n % 20 = 0 THEN 'bounced' ELSE 'delivered' END`
 	const state = `'{"c":"email","a":"r' || n || '@d' || (scattered / 7 % (CASE WHEN n % 2 = 0 THEN 5 ELSE 5000 END)) || '.example","s":"' || ` + status +
 		` || '","r":{"accepted":{"f":' || at || '},"' || ` + status + ` || '":{"f":' || (at + scattered / 50) || ',"w":"550 reason ' || (n % 700) || '"}}}'`
-	override, generation := "", ", n >> 16"
+	override, generation := "", ", n >> 14"
 	if blobType == "bytea" {
 		override, generation = "OVERRIDING SYSTEM VALUE", ""
 	}

@@ -22,8 +22,9 @@ const (
 	// a version of its own. Raise this one whenever one of those rises, so that an
 	// older Perch opens none of the files.
 	//
-	// Format 2 has the list of the folder's contents, checksums in the spool, the event log, and workflows
-	// whose plans have version 2. [Open] migrates format 1 by writing that list.
+	// Format 2 has the list of the folder's contents, checksums in the spool, the event log with its
+	// bulk events, and workflows whose plans have version 2 or 3.
+	// [Open] migrates format 1 by writing that list.
 	formatVersion = 2
 	// formatFile holds formatVersion as text.
 	formatFile        = "format"

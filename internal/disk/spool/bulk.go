@@ -11,7 +11,7 @@ const (
 	// maxBulkSize is the most events that are recorded at once.
 	maxBulkSize = 2000
 	// bulkBatchTime is how long a batch should take, including its wait for the other drain. Other events need the store too.
-	bulkBatchTime = 800 * time.Millisecond
+	bulkBatchTime = 1600 * time.Millisecond
 	// minBulkSize keeps a slow store from getting a transaction for each event.
 	minBulkSize = 100
 	// bulkDrains is two, so that one batch is read and evaluated while another is written.

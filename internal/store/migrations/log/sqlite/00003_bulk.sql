@@ -8,16 +8,16 @@ CREATE INDEX perch_events_bulk ON perch_events (received_at, seq) WHERE is_bulk;
 -- How far each class of a node's spool has drained, as JSON.
 ALTER TABLE perch_spools ADD COLUMN progress blob;
 
--- The terms are kept in generations of 65,536 events, so that new events change only a few pages.
+-- The terms are kept in generations of 16,384 events, so that new events change only a few pages.
 ALTER TABLE perch_terms RENAME TO perch_terms_old;
 CREATE TABLE perch_terms (
     term        bigint NOT NULL,
     received_at bigint NOT NULL,
     seq         bigint NOT NULL,
-    generation  bigint NOT NULL, -- seq >> 16
+    generation  bigint NOT NULL, -- seq >> 14
     PRIMARY KEY (generation, term, received_at, seq)
 ) WITHOUT ROWID;
-INSERT INTO perch_terms SELECT term, received_at, seq, seq >> 16 FROM perch_terms_old ORDER BY 4, 1, 2, 3;
+INSERT INTO perch_terms SELECT term, received_at, seq, seq >> 14 FROM perch_terms_old ORDER BY 4, 1, 2, 3;
 DROP TABLE perch_terms_old;
 
 -- The generations that have rows. It reads one row of each.
