@@ -10,6 +10,7 @@ import (
 
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/bulk"
 	"github.com/perch/perch/internal/expr"
 	"github.com/perch/perch/internal/flow"
 	"github.com/perch/perch/internal/plan"
@@ -22,6 +23,10 @@ type explanation struct {
 	Source   string         `json:"source"`
 	Type     string         `json:"type"`
 	Resource *plan.Resource `json:"resource,omitempty"`
+	// Tenant is absent unless the source has `fair_by`. It is empty if that gives nothing for this event.
+	Tenant *string `json:"tenant,omitempty"`
+	// Bulk is true if the event would get no workflow of its own.
+	Bulk bool `json:"bulk,omitempty"`
 	// Ignored is true if the source's `ignore` setting drops the event. Handlers is then empty.
 	Ignored  bool             `json:"ignored,omitempty"`
 	Handlers []handlerOutcome `json:"handlers"`
@@ -126,6 +131,11 @@ func explainEvent(cfg *config.Config, source *config.Source, ev event.Event) exp
 		return result
 	}
 
+	if source.Tenant != nil {
+		result.Tenant = new(source.Tenant(ev))
+	}
+	result.Bulk = bulk.Takes(cfg, ev)
+
 	ev, change, err := source.Track(ev)
 	if err != nil {
 		// The workflow also reports this failure as a handler named "(resource)".
@@ -221,6 +231,16 @@ func (e explanation) print() {
 	heading := cmp.Or(e.Type, "an event with no type") + " from " + e.Source
 	if e.Resource != nil {
 		heading += ", about " + e.Resource.Key
+	}
+	switch {
+	case e.Tenant == nil:
+	case *e.Tenant == "":
+		heading += ", with no tenant (`fair_by` is null or fails)"
+	default:
+		heading += ", for the tenant " + *e.Tenant
+	}
+	if e.Bulk {
+		heading += ", recorded in bulk"
 	}
 	t := newTable(heading)
 	if e.Ignored {

@@ -58,6 +58,12 @@ func mayRecord(cfg *config.Config, source, eventType string) bool {
 	return true
 }
 
+// Takes reports whether an event would be recorded in bulk now.
+func Takes(cfg *config.Config, ev event.Event) bool {
+	_, _, ok := evaluate(cfg, ev, time.Now())
+	return ok
+}
+
 // evaluate returns what is to be recorded for an event. It reports false if the event needs a
 // workflow. That includes any whose expressions fail, because only a workflow can show the failure.
 func evaluate(cfg *config.Config, ev event.Event, now time.Time) (added store.NewEvent, joins []store.Joining, ok bool) {

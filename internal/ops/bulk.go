@@ -39,6 +39,18 @@ func (s *Service) orBulk(ctx context.Context, id string, describeErr error) (sto
 	}
 }
 
+// bulkOriginal returns the row of the bulk event of which a workflow that is done was only a repeat, or nil.
+func (s *Service) bulkOriginal(ctx context.Context, ev Event) *store.Logged {
+	if !s.log().HasBulk() || ev.State != plan.Done {
+		return nil
+	}
+	row, _ := s.log().Event(ctx, ev.ID) // Without the store, the workflow is shown.
+	if row == nil || !row.IsBulk {
+		return nil
+	}
+	return row
+}
+
 // summary returns an event that has left the spool, whether or not it has a workflow.
 func (s *Service) summary(ctx context.Context, id string) (Event, error) {
 	described, err := s.describe(ctx, id)

@@ -81,6 +81,9 @@ func (s *Service) Find(ctx context.Context, value string, limit int, cursor stri
 		found.Events, _ = s.findUnlogged(ctx, value) // Without Temporal, the log's answer must do.
 		found.Matches, err = s.findInLookups(ctx, value, limit+1)
 		found.Matches, found.Truncated = truncate(found.Matches, limit)
+		if s.Spool != nil && s.Spool.Stats().Depth > 0 && found.Note == "" {
+			found.Note = "events that are still in the spool can be found only by their ids"
+		}
 	}
 	return found, err
 }

@@ -73,6 +73,11 @@ func (s *Service) EventDetail(ctx context.Context, id string) (Detail, error) {
 		detail.URL = fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s",
 			s.UI, s.Namespace, url.PathEscape(detail.ID), run.GetExecution().GetRunId())
 	}
+	if row := s.bulkOriginal(ctx, detail.Event); row != nil {
+		original, err := s.bulkDetail(ctx, *row)
+		original.Note += "; a repeat got a workflow, which ran no handler"
+		return original, err
+	}
 	if reporting := s.runWithReport(ctx, run); reporting != nil {
 		s.addReport(ctx, &detail, described, reporting)
 	}
@@ -124,9 +129,9 @@ func (d *Detail) noteQueues(described *workflowservice.DescribeWorkflowExecution
 	}
 }
 
-// addPauses says which paused destinations the event is waiting for. It leaves out those that it cannot check.
+// addPauses says which destinations the event is waiting for, if they are paused or down. It leaves out those that it cannot check.
 func (s *Service) addPauses(ctx context.Context, detail *Detail) {
-	var paused []string
+	var paused, down []string
 	queues, _ := truncate(detail.queues, maxQueuesAtOnce)
 	for _, queue := range queues {
 		name, isDestination := cluster.DestinationOf(s.Starter.TaskQueue, queue)
@@ -135,10 +140,16 @@ func (s *Service) addPauses(ctx context.Context, detail *Detail) {
 		}
 		if pauses, _ := cluster.ReadPauses(ctx, s.Starter.Client, queue); !pauses.PausedSince().IsZero() {
 			paused = append(paused, name)
+		} else if s.Breakers.IsOpen(name) {
+			down = append(down, name)
 		}
 	}
-	if len(paused) > 0 && detail.Note == "" {
+	switch {
+	case detail.Note != "":
+	case len(paused) > 0:
 		detail.Note = "waiting for a destination that is paused: " + strings.Join(paused, ", ")
+	case len(down) > 0:
+		detail.Note = "waiting for a destination that is down: " + strings.Join(down, ", ")
 	}
 }
 

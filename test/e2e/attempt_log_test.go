@@ -85,7 +85,7 @@ handlers:
 func TestAnAttemptThatACrashCutShortStaysInTheLog(t *testing.T) {
 	t.Parallel()
 	app := rig.NewApp(t, func(_ http.ResponseWriter, r *http.Request, _ rig.Call) { <-r.Context().Done() })
-	p := rig.Serve(t, bulkConfig, "APP_URL="+app.URL)
+	p := rig.Serve(t, manyEventsConfig, "APP_URL="+app.URL)
 	p.Send("msg_1", envelope("t", "{}"))
 	testenv.Eventually(t, func() error {
 		if len(attemptsOf(p, "msg_1")) == 0 {
@@ -103,7 +103,7 @@ func TestAnEventWithoutAResourceDoesNotWaitForTheStore(t *testing.T) {
 	t.Parallel()
 	postgres := testenv.Postgres(t)
 	app := rig.NewApp(t, nil)
-	p := rig.Serve(t, bulkConfig, "APP_URL="+app.URL, "PERCH_STORE="+postgres.URL)
+	p := rig.Serve(t, manyEventsConfig, "APP_URL="+app.URL, "PERCH_STORE="+postgres.URL)
 	p.Send("before", envelope("t", `{"order_id":"ord_1"}`))
 	p.Await("before", plan.Done)
 	postgres.Stop()

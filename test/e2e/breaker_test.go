@@ -56,6 +56,7 @@ func TestTheBreakerSparesAnAppThatIsDown(t *testing.T) {
 
 	contains(t, p.Run("failures"), "outage", "queued for app", "503")
 	contains(t, p.Run("overview"), "Down")
+	p.AwaitDetail(deliveries[events-1].ID, func(d ops.Detail) bool { return d.Note == "waiting for a destination that is down: app" })
 	awaitMetric(t, p, `perch_destination_breaker_open{destination="app"} 1`)
 	testenv.Eventually(t, func() error {
 		if !slices.ContainsFunc(other.Calls("/alerts"), func(c rig.Call) bool { return strings.Contains(c.Body, `"kind":"outage"`) }) {

@@ -139,9 +139,8 @@ func TestOneIDIsHandledOnceWhetherOrNotBulkIsOn(t *testing.T) {
 		p.Reload(without)
 		sendOpens(p, 0, 10)
 		app.Await("/vip", 7)
-		loser := p.AwaitDetail("open_06", func(d ops.Detail) bool { return !d.Bulk && d.State == plan.Done })
-		contains(t, loser.Skipped[0].Reason, "recorded in bulk")
-		equal(t, "its groups", len(loser.Groups), 1)
+		repeated := p.AwaitDetail("open_06", func(d ops.Detail) bool { return strings.Contains(d.Note, "a repeat got a workflow") })
+		equal(t, "its groups and handlers", []int{len(repeated.Groups), len(repeated.Handlers)}, []int{1, 1})
 
 		var want []string
 		for n := range 10 {
@@ -182,6 +181,11 @@ func TestCheckSaysWhatBulkNeeds(t *testing.T) {
 	notes := p.Try("check").Stderr
 	contains(t, notes, "the handler vip needs a workflow for each email.opened event that meets its condition", "the handler follow needs")
 	equal(t, "a note about the batch", strings.Contains(notes, "handler opens"), false)
+
+	p.Write("fair.yaml", strings.Replace(bulkConfig, "bulk: true", "bulk: true, fair_by: event.data.list", 1))
+	p.Write("open.json", recipientEvent("opened", 1, `,"list":"news"`))
+	contains(t, p.Run("explain", "--config", "fair.yaml", "open.json"), "for the tenant news, recorded in bulk")
+	contains(t, p.Run("explain", "--config", "fair.yaml", "email.accepted"), "with no tenant (`fair_by` is null or fails)\n")
 
 	for _, command := range []string{"check", "serve"} {
 		expectFailure(t, p, 2, "bulk needs a store", command, "--store", "none")

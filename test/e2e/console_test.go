@@ -170,7 +170,7 @@ func TestConsolePagesOnDesktopAndPhone(t *testing.T) {
 	// That page draws its timeline only as far as the window reaches.
 	desktop.do(chromedp.EmulateViewport(1360, 1500))
 	desktop.do(chromedp.Navigate(p.Await("msg_2Lq8Rv0-1", plan.Failed).URL))
-	desktop.awaitText(`"type": "email.bounced"`, "reader0@example.com", "block-bounces/block")
+	desktop.awaitText(`"type": "email.bounced"`, "reader0@example.com", "block-bounces failed: retry or cancel")
 	if *screenshots != "" {
 		desktop.checkLayout("temporal")
 	}

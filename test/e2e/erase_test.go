@@ -192,7 +192,7 @@ func TestAValueThatNamesNoOnePersonIsRefused(t *testing.T) {
 func TestAnErasureSurvivesACrashAndABacklog(t *testing.T) {
 	t.Parallel()
 	app := rig.NewApp(t, nil)
-	p := rig.Serve(t, bulkConfig, "APP_URL="+app.URL)
+	p := rig.Serve(t, manyEventsConfig, "APP_URL="+app.URL)
 	const total, hers = 1000, 20
 	var deliveries []rig.Delivery
 	for i := range total {
@@ -228,7 +228,7 @@ func testErasureOnACluster(t *testing.T, cluster *testenv.Cluster) {
 		p := rig.Node(t, cluster, role)
 		p.Args = append([]string{"--task-queue", "erasure"}, args...)
 		p.Env = append(p.Env, "APP_URL="+app.URL)
-		p.Write("perch.yaml", bulkConfig)
+		p.Write("perch.yaml", manyEventsConfig)
 		p.Start()
 		return p
 	}

@@ -54,6 +54,8 @@ func TestSpoolAcceptsEventsDuringTemporalOutage(t *testing.T) {
 		held++
 	}
 	equal(t, "the depth", spoolDepth(t, p), int64(held))
+	equal(t, "ready while other classes have room", p.Probe("/readyz"), nil)
+	equal(t, "an event that does not fit", p.Post(rig.Delivery{ID: "large", Body: envelope("t", `"`+strings.Repeat("x", 4096)+`"`)}), 503)
 	equal(t, "ready when full", p.Probe("/readyz") == nil, false)
 	p.AwaitLog("the spool is full", 1)
 	shown := rig.JSON[ops.Detail](p, "events", "show", "msg_0")[0]

@@ -89,11 +89,7 @@ func (d *deployment) startFlowStreams() (stop func() []flowStream) {
 				ev.acknowledgedAt = time.Now()
 				stream.events = append(stream.events, ev)
 				if random.IntN(3) == 0 {
-					// This duplicate may take the other of the two paths, if bulk has been switched meanwhile.
-					sending.Go(func() {
-						time.Sleep(3 * time.Second)
-						d.sender.deliver(sent)
-					})
+					sending.Go(func() { d.repeatOnceHandled(ctx, sent) })
 					time.Sleep(time.Duration(random.IntN(6000)) * time.Millisecond)
 				}
 			}
@@ -104,6 +100,20 @@ func (d *deployment) startFlowStreams() (stop func() []flowStream) {
 		sending.Wait()
 		return streams
 	}
+}
+
+// repeatOnceHandled sends a duplicate, which takes the other of the two paths if bulk has been switched meanwhile.
+// An earlier one could overtake the original through another receiver, and so change the event's time of arrival.
+func (d *deployment) repeatOnceHandled(ctx context.Context, sent delivery) {
+	for isHandled := false; !isHandled; time.Sleep(time.Second) {
+		if ctx.Err() != nil {
+			return
+		}
+		d.app.mu.Lock()
+		isHandled = slices.ContainsFunc(d.app.flowLog, func(c call) bool { return strings.Contains(c.body, `"`+sent.id+`"`) })
+		d.app.mu.Unlock()
+	}
+	d.sender.deliver(sent)
 }
 
 // verifyFlow waits until every event has had its calls, and then checks them.

@@ -2,6 +2,8 @@ package spool
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/perch/perch/event"
@@ -37,17 +39,47 @@ func (s *Spool) isBulk(class classKey) bool {
 // bulkDrain is one of the goroutines that record events in bulk.
 type bulkDrain struct {
 	spool *Spool
+	held  *heldIDs
 	// size is the most events that its next batch may have.
 	size int
+}
+
+// heldIDs holds the ids in the batches that are being recorded.
+type heldIDs struct {
+	mu  sync.Mutex
+	ids map[string]bool
+}
+
+// take takes a batch, without the repeats of ids that another drain has. One that
+// overtook its first delivery would change the event's time of arrival.
+func (d *bulkDrain) take(ctx context.Context) (batch, error) {
+	d.held.mu.Lock()
+	defer d.held.mu.Unlock()
+	b, err := d.spool.takeBatch(ctx, selection{size: d.size, fromLarge: d.size, wants: d.spool.isBulk})
+	b.rows = slices.DeleteFunc(b.rows, func(row Row) bool { return d.held.ids[row.WorkflowID()] })
+	for _, row := range b.rows {
+		d.held.ids[row.WorkflowID()] = true
+	}
+	return b, err
+}
+
+// release returns the rows that are left of a batch to the queue, and gives up their ids.
+func (d *bulkDrain) release(b batch) {
+	d.held.mu.Lock()
+	defer d.held.mu.Unlock()
+	d.spool.release(b)
+	for _, row := range b.rows {
+		delete(d.held.ids, row.WorkflowID())
+	}
 }
 
 // drain records one batch, and passes the events that need a workflow on to the other drain.
 func (d *bulkDrain) drain(ctx context.Context) (rest time.Duration, err error) {
 	s := d.spool
 	began := time.Now()
-	b, err := s.takeBatch(ctx, selection{size: d.size, fromLarge: d.size, wants: s.isBulk})
-	defer s.release(b)
-	if err != nil || len(b.claims) == 0 {
+	b, err := d.take(ctx)
+	defer d.release(b)
+	if err != nil || len(b.rows) == 0 {
 		return untilWoken, err
 	}
 	var readable, recorded, passedOn []Row

@@ -59,8 +59,9 @@ func (s *Spool) Drain(ctx context.Context) {
 	defer drains.Wait()
 	if s.opts.Bulk != nil {
 		var isFailing atomic.Bool
+		held := heldIDs{ids: map[string]bool{}}
 		for range bulkDrains {
-			bulk := bulkDrain{spool: s, size: maxBulkSize}
+			bulk := bulkDrain{spool: s, held: &held, size: maxBulkSize}
 			drains.Go(func() { s.repeat(ctx, &isFailing, bulk.drain) })
 		}
 	}
@@ -217,12 +218,27 @@ func (s *Spool) startRows(ctx context.Context, rows []Row) []error {
 			}
 		})
 	}
-	for i := range rows {
+	// Only the first delivery of an id is started. A repeat that overtook it would change the event's time of arrival.
+	firstWithID := map[string]int{}
+	var repeats []int
+	for i, row := range rows {
+		if _, isRepeat := firstWithID[row.WorkflowID()]; isRepeat && row.Unreadable == nil {
+			repeats = append(repeats, i)
+			continue
+		}
+		firstWithID[row.WorkflowID()] = i
 		_ = inFlight.Acquire(context.WithoutCancel(ctx), weightOf(i)) // It fails only if its context ends.
 		next <- i
 	}
 	close(next)
 	starters.Wait()
+	for _, i := range repeats {
+		if results[firstWithID[rows[i].WorkflowID()]] == nil {
+			s.opts.OnDuplicate(rows[i].Event)
+		} else {
+			results[i] = errNotTried
+		}
+	}
 	return results
 }
 

@@ -183,7 +183,7 @@ func TestAnEventThatFailsItsBatchGetsAWorkflow(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	bulk := bulkDrain{spool: s, size: maxBulkSize}
+	bulk := bulkDrain{spool: s, held: &heldIDs{ids: map[string]bool{}}, size: maxBulkSize}
 	for range 50 {
 		_, _ = bulk.drain(t.Context())
 	}
@@ -193,6 +193,36 @@ func TestAnEventThatFailsItsBatchGetsAWorkflow(t *testing.T) {
 	}
 	drainAll(t, s)
 	if len(temporal.started) != 1 || temporal.started[0].ID != "0005" {
+		t.Errorf("started %v", temporal.started)
+	}
+}
+
+func TestARepeatDoesNotOvertakeItsFirstDelivery(t *testing.T) {
+	temporal := &fakeTemporal{}
+	s := openSpool(t, filepath.Join(t.TempDir(), "spool.db"), temporal, 1<<20)
+	defer s.Close()
+	s.opts.Bulk = poisonedBulk{}
+	first := numberedEvent(1, 1)
+	for n := range 20 {
+		repeat := first
+		repeat.ReceivedAt = first.ReceivedAt.Add(time.Duration(n) * time.Second)
+		if err := s.Start(t.Context(), repeat); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	bulk := bulkDrain{spool: s, held: &heldIDs{ids: map[string]bool{}}, size: 1}
+	earlier, _ := bulk.take(t.Context())
+	later, _ := bulk.take(t.Context())
+	if len(earlier.rows) != 1 || len(later.rows) != 0 {
+		t.Errorf("two batches at once have %d and %d deliveries", len(earlier.rows), len(later.rows))
+	}
+	bulk.release(earlier)
+	bulk.release(later)
+
+	s.opts.Bulk = nil
+	drainAll(t, s)
+	if len(temporal.started) != 1 || !temporal.started[0].ReceivedAt.Equal(first.ReceivedAt) {
 		t.Errorf("started %v", temporal.started)
 	}
 }
