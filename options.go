@@ -27,7 +27,7 @@ type Options struct {
 	Path string
 	// PublicURL is the URL that the sender was given, if its signature covers that (--public-url).
 	PublicURL string
-	// Secret holds that source's signing secrets, separated by spaces (--secret). If it
+	// Secret holds that source's signing secrets, one on each line (--secret). If it
 	// is empty, Perch makes a secret for development, and saves it in the data folder.
 	Secret string
 	// Forward, unless it is empty, is a URL to which every event is posted. If Scheme is set,
@@ -74,8 +74,8 @@ type Options struct {
 	// DataDir is the data folder. Empty means ./perch-data. It is created only if
 	// something needs it, and only one Perch can use it at a time (--data).
 	DataDir string
-	// Store is "sqlite", "none" or a postgres:// URL. It keeps statuses, waits and `once`
-	// values. Empty means "sqlite" with embedded Temporal, and otherwise "none" (--store).
+	// Store is "sqlite", "none" or a postgres:// URL. It keeps the event log, statuses, waits, queues,
+	// groups, large values and OAuth2 tokens. Empty means "sqlite" with embedded Temporal, and otherwise "none" (--store).
 	Store string
 	// Spool is "on" or "off". The spool keeps events in the data folder while Temporal is
 	// busy or unavailable. Empty means "on" with embedded Temporal, and otherwise "off" (--spool).

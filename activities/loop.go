@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/perch/perch/internal/cluster"
@@ -68,6 +67,6 @@ func (a *Activities) loadBlock(ctx context.Context, request plan.BlockRequest, _
 func (a *Activities) recallPart(ctx context.Context, request plan.PartRequest, _ converter.RawValue) (*plan.LoopResult, error) {
 	stopHeartbeat := startHeartbeat(ctx)
 	defer stopHeartbeat()
-	result, err := cluster.FindPartResult(ctx, activity.GetClient(ctx), request.WorkflowID)
+	result, err := cluster.FindPartResult(ctx, a.currentRun(ctx), request.WorkflowID)
 	return result, a.internalError(ctx, request.Event, err)
 }

@@ -95,10 +95,7 @@ func (a *Activities) fillPlan(ctx context.Context, p *plan.Plan, request plan.Re
 	}
 	if p.Resource == nil {
 		err := a.recordEvent(ctx, p, request, source, added)
-		if errors.Is(err, store.ErrErased) {
-			return nil // The plan has no handler, and the workflow will be deleted.
-		}
-		if errors.Is(err, store.ErrInBulk) {
+		if errors.Is(err, store.ErrErased) || errors.Is(err, store.ErrInBulk) {
 			p.Skipped = []plan.Skip{{Handler: cmp.Or(request.OnlyHandler, plan.PlanHandler), Reason: err.Error()}}
 			return nil
 		}

@@ -14,7 +14,12 @@ import (
 func (a *Activities) recall(ctx context.Context, task plan.Task, _ converter.RawValue) (plan.Result, error) {
 	stopHeartbeat := startHeartbeat(ctx)
 	defer stopHeartbeat()
-	run := activity.GetInfo(ctx).WorkflowExecution
-	result, err := cluster.FindEarlierResult(ctx, activity.GetClient(ctx), a.opts.DataConverter, run.ID, run.RunID, task)
+	result, err := cluster.FindEarlierResult(ctx, a.currentRun(ctx), task)
 	return result, a.internalError(ctx, task.Event, err)
+}
+
+// currentRun returns the run that the activity belongs to.
+func (a *Activities) currentRun(ctx context.Context) cluster.Run {
+	run := activity.GetInfo(ctx).WorkflowExecution
+	return cluster.Run{Client: activity.GetClient(ctx), DataConverter: a.opts.DataConverter, WorkflowID: run.ID, RunID: run.RunID}
 }

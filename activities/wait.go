@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/perch/perch/event"
@@ -23,12 +22,6 @@ import (
 // promptCheck is how soon after an event's receipt a wait finds it, if there is no backlog.
 const promptCheck = 2 * time.Second
 
-// heldBackError says that a wait's result is not certain yet, because an event that could
-// change it may still be on its way to the timeline. Nothing has failed.
-type heldBackError struct{ reason string }
-
-func (e heldBackError) Error() string { return e.reason }
-
 // checkWait searches the timeline for the event that a wait step wants. If it is not
 // there yet, the wait stays registered, and recording that event will signal the workflow.
 func (a *Activities) checkWait(ctx context.Context, task plan.Task, body converter.RawValue) (plan.Result, error) {
@@ -39,22 +32,6 @@ func (a *Activities) checkWait(ctx context.Context, task plan.Task, body convert
 		return result, a.internalError(ctx, task.Event, err) // A plan of version 1 knows no result that is held back.
 	}
 	return a.reportCheck(ctx, task.Event, task.Wait.Holding, result, err)
-}
-
-// reportCheck returns the outcome of a check whose result may be held back.
-func (a *Activities) reportCheck(ctx context.Context, ev event.Event, holding bool, result plan.Result, err error) (plan.Result, error) {
-	_, heldBack := errors.AsType[heldBackError](err)
-	switch {
-	case heldBack && holding:
-		// Temporal asks again, which adds nothing to the history, and shows the reason meanwhile.
-		return result, temporalError(plan.Failure{Message: safeMessage(a.config.Load(), err)}, false)
-	case heldBack:
-		return plan.Result{Pending: true, HeldBack: true}, nil
-	case err != nil && holding:
-		// The workflow makes an ordinary check next, and shows it as failing if that fails too.
-		return plan.Result{Pending: true}, nil
-	}
-	return result, a.internalError(ctx, ev, err)
 }
 
 func (a *Activities) searchTimeline(ctx context.Context, task plan.Task, body converter.RawValue) (result plan.Result, err error) {
@@ -159,27 +136,6 @@ func (a *Activities) checkNotOvertaken(ctx context.Context, task plan.Task, earl
 	// A node that is lost must not stop every wait for an hour.
 	earlier.SkipOtherNodes = true
 	return a.checkRecorded(ctx, earlier)
-}
-
-// checkRecorded fails with [heldBackError] unless every event that the query selects is recorded.
-func (a *Activities) checkRecorded(ctx context.Context, query intake.Query) error {
-	reason, err := a.dependencies(ctx).Unrecorded(ctx, query)
-	if err == nil && reason != "" {
-		return heldBackError{reason}
-	}
-	return err
-}
-
-// intakeChecker returns the checker for the current workflow's task queue.
-func (a *Activities) intakeChecker(ctx context.Context) intake.Checker {
-	return intake.Checker{
-		Spool:        a.opts.Spool,
-		StartedUntil: a.opts.StartedUntil,
-		Tracker:      a.opts.Tracker,
-		Index:        activity.GetClient(ctx),
-		TaskQueue:    activity.GetInfo(ctx).TaskQueue,
-		Store:        a.opts.Store,
-	}
 }
 
 // findAwaited returns the first event that meets the wait's condition, or nil. If any

@@ -73,7 +73,7 @@ func Run(ctx context.Context, opts Options, args ...string) int {
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
-		return asUsageError(readEnvironment(cmd.Flags()))
+		return asUsageError(errors.Join(readEnvironment(cmd.Flags()), cmd.ValidateFlagGroups()))
 	}
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteContextC(ctx)
@@ -124,7 +124,7 @@ and runs your handlers for it with retries. A duplicate starts no new work.`,
 			root.AddCommand(cmd)
 		}
 	}
-	root.AddCommand(versionCommand())
+	root.AddCommand(versionCommand(), manCommand())
 	return root
 }
 

@@ -61,6 +61,11 @@ func (d *doctor) run(ctx context.Context, opts Options) error {
 		return err
 	}
 	cfg := d.checkConfig(opts)
+	if d.lookup.source != "" && len(cfg.Sources) > 0 {
+		if _, err := cfg.Source(d.lookup.source); err != nil {
+			return asUsageError(err)
+		}
+	}
 
 	info, err := client.Info(ctx)
 	if err != nil {

@@ -209,12 +209,21 @@ func (d *doctor) checkEndpoint(ctx context.Context, sourceName string) {
 		d.warn("endpoint", endpoint.String()+" is "+endpoint.Status, "Run `perch bird attempts --failed` to see why.")
 	}
 
-	isSubscribed := func(eventType string) bool { return slices.Contains(endpoint.Events, eventType) }
-	missing := slices.DeleteFunc(l.handlers.NeededTypes(sourceName), isSubscribed)
+	var missing, unknown []string
+	for _, need := range bird.UnmetNeeds(l.handlers.Needs(sourceName), endpoint.Events) {
+		missing = append(missing, need.Missing...)
+		unknown = append(unknown, need.Unknown...)
+	}
+	missing = slices.Compact(slices.Sorted(slices.Values(missing)))
 	if len(missing) > 0 {
 		d.problem("subscriptions",
 			"handlers or wait steps need event types that Bird does not send: "+strings.Join(missing, ", "),
 			"Subscribe to them with "+connect+".")
+		return
+	}
+	if len(unknown) > 0 {
+		d.warn("subscriptions", "no subscription and no type in Bird's catalog matches "+strings.Join(unknown, ", "),
+			"Check the spelling. If the type is new, subscribe to it with `perch bird connect --events`.")
 		return
 	}
 	d.ok("subscriptions", "they cover every handler and wait step of the source "+sourceName)

@@ -110,7 +110,7 @@ func (l eventLoader) parseArg(arg string) ([]event.Event, error) {
 // isFileArg reports whether arg names an existing file or looks like a file name.
 // A mistyped file name is thus reported as a missing file, and not sent as an event type.
 func isFileArg(arg string) bool {
-	if _, err := os.Stat(arg); err == nil {
+	if info, err := os.Stat(arg); err == nil && !info.IsDir() {
 		return true
 	}
 	isStdin := arg == "-"

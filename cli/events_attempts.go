@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/perch/perch/internal/attemptlog"
+	"github.com/perch/perch/internal/text"
 )
 
 // In an attempt, these marks stand before what Perch sent and what came back, as they do for curl --verbose.
@@ -19,7 +20,7 @@ const (
 func printLatestCurl(attempts []attemptlog.Attempt) error {
 	for _, attempt := range slices.Backward(attempts) {
 		if attempt.Curl != "" {
-			printIndented("", attempt.Curl)
+			fmt.Println(text.Lines(attempt.Curl))
 			return nil
 		}
 	}

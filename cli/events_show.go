@@ -253,3 +253,37 @@ func formatStepDetails(step plan.StepReport) string {
 	}
 	return strings.Join(details, "; ")
 }
+
+// flowSummaries returns the sentences about one handler's queue or group.
+func flowSummaries(detail ops.Detail, handler string) (summaries []string) {
+	for _, turn := range detail.Turns {
+		if turn.Handler == handler {
+			summaries = append(summaries, turn.Summary)
+		}
+	}
+	for _, group := range detail.Groups {
+		if group.Handler == handler {
+			summaries = append(summaries, group.Summary)
+		}
+	}
+	return summaries
+}
+
+// printMembers lists a group's events. Those that are not done come first.
+func printMembers(members []ops.Event) {
+	if len(members) == 0 {
+		return
+	}
+	isDone := func(ev ops.Event) bool { return ev.State == plan.Done }
+	sorted := slices.DeleteFunc(slices.Clone(members), isDone)
+	sorted = append(sorted, slices.DeleteFunc(slices.Clone(members), func(ev ops.Event) bool { return !isDone(ev) })...)
+	fmt.Println()
+	t := newTable(pluralize(len(members), "event") + " in this group:")
+	for _, ev := range sorted[:min(len(sorted), defaultTableLimit)] {
+		t.row("  "+ev.ID, ev.Type, string(ev.State), formatTime(ev.ReceivedAt))
+	}
+	t.print()
+	if len(sorted) > defaultTableLimit {
+		printNote("To list them all, add --json.")
+	}
+}

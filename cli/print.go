@@ -135,3 +135,11 @@ func formatMillis(ms int64) string {
 	}
 	return timetext.FormatDuration(d)
 }
+
+// shellQuote returns s as one word of a shell command.
+func shellQuote(s string) string {
+	if strings.ContainsAny(s, " \t'\"\\$`&;|<>()*?[]#~!{}") {
+		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	}
+	return s
+}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/perch/perch/birdevent"
 	"github.com/perch/perch/config"
 	"github.com/perch/perch/event"
-	"github.com/perch/perch/internal/secretfile"
 	"github.com/perch/perch/internal/text"
 )
 
@@ -176,44 +174,6 @@ func sourceInPath(path string) string {
 		return ""
 	}
 	return name
-}
-
-// findSourceAndSecret loads the source that lookup names and chooses the secret
-// to sign with. It looks for secrets in the same places as `perch serve`.
-func (r *sendRun) findSourceAndSecret(lookup sourceFlags) (*config.Source, string, error) {
-	if lookup.config.path() == "" {
-		// Without a config file there is only one source, so it is used for any name.
-		lookup.source = ""
-	}
-	source, err := lookup.loadSource(config.Options{NoSecrets: true})
-	if err != nil {
-		return nil, "", err
-	}
-	if r.badSignature {
-		return source, source.Kind.NewSecret(), nil
-	}
-	given := strings.TrimSpace(r.secret)
-	if given != "" && isBirdCompatible(source) {
-		secret, err := firstSigningSecret(given)
-		return source, secret, err
-	}
-
-	// PERCH_SECRET also sets r.secret, but it holds a Bird secret. For other
-	// schemes, only a different value, which must be from the flag, is used.
-	fromFlag := given != "" && given != strings.TrimSpace(os.Getenv("PERCH_SECRET"))
-	source, err = lookup.loadSource(config.Options{OnlySource: source.Name, Unconnected: fromFlag})
-	if err != nil {
-		return nil, "", err
-	}
-	if fromFlag && lookup.config.path() != "" {
-		secret, err := secretfile.ResolveOne(given)
-		return source, secret, asUsageError(err)
-	}
-	if len(source.Secrets) == 0 {
-		return nil, "", fmt.Errorf("the source %s has no secret to sign with; "+
-			"give it the one for development that `perch init --scheme %s` makes", source.Name, source.SchemeName)
-	}
-	return source, source.Secrets[0].Reveal(), nil
 }
 
 // postAll sends the deliveries and prints each result. It stops if a request gets

@@ -74,7 +74,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&o.PublicURL, "public-url", "", "without a config, the `URL` that the sender was given, if its signature covers that")
 	flags.StringVar(&o.Forward, "forward", "", "without a config, post every event to this `URL`, with a new signature")
 	flags.StringVar(&o.Secret, "secret", "",
-		"without a config, the signing `secrets`, separated by spaces; other users can see a flag, so prefer the variable")
+		"without a config, the signing `secrets`, one on each line; other users can see a flag, so prefer the variable")
 	flags.StringVar(&o.ForwardSecret, "forward-secret", "",
 		"a Standard Webhooks `secret` that signs forwarded events (default: they are signed with the source's secret)")
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/perch/perch"
 	"github.com/perch/perch/config"
@@ -70,12 +69,4 @@ func (f *serveFlags) printCommandsToTry(cfg *config.Config, info perch.Info, sou
 		list += " --admin " + shellQuote(info.AdminURL)
 	}
 	fmt.Printf("Try, in another terminal:\n  %s\n  %s\n", send, list)
-}
-
-// shellQuote returns s as one word of a shell command.
-func shellQuote(s string) string {
-	if strings.ContainsAny(s, " \t'\"\\$`&;|<>()*?[]#~!{}") {
-		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-	}
-	return s
 }

@@ -3,27 +3,7 @@ package config
 import (
 	"slices"
 	"strings"
-
-	"github.com/perch/perch/event"
-	"github.com/perch/perch/internal/expr"
-	"github.com/perch/perch/internal/plan"
-	"github.com/perch/perch/internal/text"
 )
-
-// loadFairBy returns the function that finds an event's tenant. The value is a template or a bare expression.
-func (l *loader) loadFairBy(path, template string) func(event.Event) string {
-	if !expr.IsTemplate(template) {
-		template = "${{ " + template + " }}"
-	}
-	checker := l.newChecker()
-	l.Check(path, checker.Template(template))
-	scope := plan.Scope{Vars: l.varsReadBy(checker)}
-	return func(ev event.Event) string {
-		// The events for which it cannot be evaluated share the empty tenant.
-		tenant, _, _ := expr.NewScope(ev, scope, nil).Text(template)
-		return text.Key(tenant)
-	}
-}
 
 // WorkflowNeed says for which events a handler needs a workflow, even if their source has bulk.
 type WorkflowNeed struct {

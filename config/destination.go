@@ -123,8 +123,8 @@ func (l *loader) loadSQLDestination(path string, d *Destination, section *sqlSec
 	}
 	d.URL = newSecret(value)
 	if file := missingSQLiteFile(value); file != "" {
-		l.Warnings = append(l.Warnings, l.Sprintf(path+".url",
-			"%s does not exist, so the first step will create an empty database there", file))
+		l.warnf(path+".url",
+			"%s does not exist, so the first step will create an empty database there", file)
 	}
 }
 

@@ -141,7 +141,7 @@ func (l *stepLoader) warnIfBatchIsUnused(path string) {
 			return
 		}
 	}
-	l.Warnings = append(l.Warnings, l.Sprintf(path, "no step reads `events`, so only the newest event of each batch is used"))
+	l.warnf(path, "no step reads `events`, so only the newest event of each batch is used")
 }
 
 // loadKey checks the template of a key. Fixed text is one key for all events, unless it looks like a bare expression.

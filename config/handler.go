@@ -239,6 +239,6 @@ func (l *loader) checkTypes(path string, patterns, sourceNames []string) {
 		}
 		patternPath := fmt.Sprintf("%s[%d]", path, i)
 		hint := suggest.Hint(pattern, birdevent.Types())
-		l.Warnings = append(l.Warnings, l.Sprintf(patternPath, "Bird's catalog has no event type %q%s", pattern, hint))
+		l.warnf(patternPath, "Bird's catalog has no event type %q%s", pattern, hint)
 	}
 }

@@ -80,7 +80,7 @@ func (l *loader) warnIfEventsMayMerge(path string, section sourceSection) {
 	default:
 		return
 	}
-	l.Warnings = append(l.Warnings, l.Sprintf(path, "%s", warning))
+	l.warnf(path, "%s", warning)
 }
 
 // checkPaths checks that each source's own path is valid, and belongs to nothing else.

@@ -80,3 +80,8 @@ func inFileOrder[T any](l *loader, section string, entries map[string]T) []strin
 
 // names returns the keys of m in sorted order.
 func names[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+
+// warnf records a warning about the key at path.
+func (l *loader) warnf(path, format string, args ...any) {
+	l.Warnings = append(l.Warnings, l.Sprintf(path, format, args...))
+}

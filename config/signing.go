@@ -26,7 +26,7 @@ func (l *loader) loadScheme(path string, source *Source, section sourceSection) 
 	}
 	// A sender that checks the URL may show the secret only once that check has passed.
 	awaitSecret := func(reason string) {
-		l.Warnings = append(l.Warnings, l.Sprintf(path, "%s, so the source answers probes but accepts no event yet", reason))
+		l.warnf(path, "%s, so the source answers probes but accepts no event yet", reason)
 		source.Scheme = withMadeUpSecret
 		source.AwaitingSecret = true
 	}

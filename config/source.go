@@ -5,6 +5,7 @@ import (
 	"github.com/perch/perch/internal/expr"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/secretfile"
+	"github.com/perch/perch/internal/text"
 	"github.com/perch/perch/receiver"
 	"github.com/perch/perch/scheme"
 )
@@ -158,4 +159,17 @@ func (l *loader) loadMaxBody(path string, configured int64, kind scheme.Kind) in
 		l.Errorf(path, "a body over 1MiB needs a store; start Perch with --store")
 	}
 	return configured
+}
+
+// loadFairBy returns the function that finds an event's tenant. The value is a template or a bare expression.
+func (l *loader) loadFairBy(path, template string) func(event.Event) string {
+	template = expr.AsTemplate(template)
+	checker := l.newChecker()
+	l.Check(path, checker.Template(template))
+	scope := plan.Scope{Vars: l.varsReadBy(checker)}
+	return func(ev event.Event) string {
+		// The events for which it cannot be evaluated share the empty tenant.
+		tenant, _, _ := expr.NewScope(ev, scope, nil).Text(template)
+		return text.Key(tenant)
+	}
 }

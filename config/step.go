@@ -145,8 +145,7 @@ func (l *stepLoader) loadStep(path string, section stepSection) plan.Step {
 	case kind.RunsAs == step.AsLoop:
 		l.Errorf(path, "put `retry` and `timeout` on the steps inside the loop, which make the attempts")
 	default:
-		l.Warnings = append(l.Warnings,
-			l.Sprintf(path, "a %s step makes no attempts, so retry and timeout do nothing here", kind.Name))
+		l.warnf(path, "a %s step makes no attempts, so retry and timeout do nothing here", kind.Name)
 	}
 	if s.Hours != nil {
 		step.ValidateHours(l, path+".hours", &s)

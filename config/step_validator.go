@@ -79,7 +79,7 @@ func (l *loader) checkDestination(path, name string, kinds ...DestinationKind) {
 	case d == nil:
 		l.Errorf(path, "there is no destination %q%s", name, suggest.Hint(name, names(l.Destinations)))
 	case d.Kind != "" && !slices.Contains(kinds, d.Kind):
-		l.Errorf(path, "%q is of kind %s, and this step needs %s", name, d.Kind, kinds[0])
+		l.Errorf(path, "%q is of kind %s, and must be of kind %s", name, d.Kind, kinds[0])
 	}
 }
 

@@ -120,7 +120,7 @@ func (d *database) updateSchema(ctx context.Context, storedVersion string, log *
 }
 
 // createSchema sets up a new file in one transaction, so an interrupted first start
-// leaves the file empty. The pool has only one connection, so Temporal's
+// leaves the file empty. Nothing else uses the pool yet, so Temporal's
 // statements are part of that transaction.
 func (d *database) createSchema(ctx context.Context) error {
 	if _, err := d.pool.ExecContext(ctx, `BEGIN`); err != nil {

@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -22,9 +21,13 @@ const tasksPerQuery = 1000
 
 // dropTasks deletes the tasks of workflows that no longer exist.
 func (d *database) dropTasks(ctx context.Context, workflowIDs []string) error {
+	isWanted := map[string]bool{}
+	for _, id := range workflowIDs {
+		isWanted[id] = true
+	}
 	for table := range taskTables {
 		for after := int64(0); ; {
-			last, doomed, err := d.findTasks(ctx, table, after, workflowIDs)
+			last, doomed, err := d.findTasks(ctx, table, after, isWanted)
 			if err != nil {
 				return err
 			}
@@ -46,7 +49,7 @@ func (d *database) dropTasks(ctx context.Context, workflowIDs []string) error {
 
 // findTasks reads the next rows of a table. It returns the last row's id, and the id of each wanted task by that of its row.
 func (d *database) findTasks(
-	ctx context.Context, table string, after int64, workflowIDs []string,
+	ctx context.Context, table string, after int64, isWanted map[string]bool,
 ) (last int64, found map[int64]int64, err error) {
 	query := `SELECT rowid, task_id, data FROM ` + table + ` WHERE rowid > ? ORDER BY rowid LIMIT ?` //nolint:gosec // The caller names the table.
 	rows, err := d.pool.QueryContext(ctx, query, after, tasksPerQuery)
@@ -65,7 +68,7 @@ func (d *database) findTasks(
 		for _, number := range taskTables[table] {
 			task = fieldOf(task, number)
 		}
-		if slices.Contains(workflowIDs, string(task)) {
+		if isWanted[string(task)] {
 			found[last] = taskID
 		}
 	}

@@ -39,7 +39,7 @@ type Event struct {
 	Tenant string `json:"tenant,omitempty"`
 
 	// The next five fields are what Perch keeps of the request. They hold no credentials.
-	// They are empty for an event that was stored in format 1.
+	// They are empty for an event that was received by a Perch that did not yet keep requests.
 
 	// Method is the request's HTTP method. It is empty for POST.
 	Method string `json:"method,omitempty"`

@@ -3,11 +3,14 @@ package perchtest
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/perch/perch/event"
@@ -72,9 +75,22 @@ func (d *delivery) run(ctx workflow.Context) error {
 			_, err = workflow.AwaitWithTimeout(ctx, next.Sub(d.now), hasChanged)
 		}
 		if err != nil || next.IsZero() && !hasChanged() {
-			return err
+			return cmp.Or(err, d.findPanic(ctx))
 		}
 	}
+}
+
+// findPanic returns the panic of any run. Its handlers would otherwise seem to have ended with nothing more to do.
+func (d *delivery) findPanic(ctx workflow.Context) error {
+	for _, run := range d.runs {
+		if !run.result.IsReady() {
+			continue
+		}
+		if panicked, ok := errors.AsType[*temporal.PanicError](run.result.Get(ctx, nil)); ok {
+			return fmt.Errorf("the workflow %s panicked: %w", run.id, panicked)
+		}
+	}
+	return nil
 }
 
 func (d *delivery) start(ctx workflow.Context, workflowType string, ev event.Event, body converter.RawValue) {

@@ -50,7 +50,7 @@ type outboundInterceptor struct {
 // the test environment stops an activity with unlimited attempts after ten.
 func (o *outboundInterceptor) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
 	options := workflow.GetActivityOptions(ctx)
-	limitedOnlyByTime := options.ScheduleToCloseTimeout > 0 && options.RetryPolicy.MaximumAttempts == 0
+	limitedOnlyByTime := options.ScheduleToCloseTimeout > 0 && options.RetryPolicy != nil && options.RetryPolicy.MaximumAttempts == 0
 	if limitedOnlyByTime {
 		options.RetryPolicy.MaximumAttempts = math.MaxInt32
 		ctx = workflow.WithRetryPolicy(ctx, *options.RetryPolicy)

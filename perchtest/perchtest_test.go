@@ -65,3 +65,22 @@ func ExampleSuite_Check() {
 func TestLoopsPagesFilesClocksAndStops(t *testing.T) {
 	perchtest.Run(t, "testdata/jobs/cases.yaml", perchtest.Options{})
 }
+
+func TestStepsThatRunInlineOneAfterAnotherAreAllCalled(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "perch.yaml")
+	config := `
+sources: {bird: {scheme: bird, secrets: env:SECRET}}
+destinations: {app: {http: {url: env:APP_URL}}}
+handlers: {h: {on: "*", steps: [{id: a, http: {to: app}}, {id: b, http: {to: app}}, {id: c, http: {to: app}}]}}`
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	suite, err := perchtest.Load(path, perchtest.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := suite.Play(perchtest.Case{Events: []perchtest.Event{{Type: "sms.sent"}}})
+	if err != nil || len(result.Calls) != 3 {
+		t.Errorf("got the calls %+v, and %v", result.Calls, err)
+	}
+}

@@ -89,7 +89,7 @@ func (s *Suite) dropDuplicatesAndIgnored(events []event.Event) []event.Event {
 }
 
 // newEnvironment returns a Temporal test environment that runs Perch's real
-// workflows and activities, and passes their external calls to w.
+// workflows and activities, and passes their external calls to stubbed.
 func (s *Suite) newEnvironment(stubbed *stubs, db *store.Store, dispatcher *dispatch.Dispatcher) (*testsuite.TestWorkflowEnvironment, error) {
 	quiet := slog.New(slog.DiscardHandler)
 	acts, err := activities.New(activities.Options{

@@ -124,6 +124,14 @@ func (s *sender) readValues(m message, body []byte) event.Event {
 	return ev
 }
 
+// readType returns the type that [sender.readValues] gives, with less work.
+func (s *sender) readType(m message, body []byte) string {
+	if s.adjust != nil {
+		return s.readValues(m, body).Type
+	}
+	return cleanType(joinType(s.eventType.get(m)...))
+}
+
 // Describe implements [Describer]. For a sender of batches, the body is that of one event.
 func (s *sender) Describe(body []byte) (event.Event, error) { return s.readEvent(Request{}, body), nil }
 

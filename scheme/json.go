@@ -41,26 +41,34 @@ func kindOf(value []byte) jsontext.Kind { return jsontext.Value(value).Kind() }
 // parseObject decodes a JSON object. It returns nil if data is anything else. If a
 // name is repeated, the last value counts, as it does in expressions.
 func parseObject(data []byte) jsonObject {
-	if kindOf(data) != '{' {
-		return nil
-	}
-	decoder := newDecoder(data)
-	_, _ = decoder.ReadToken() // This is the opening brace.
 	object := jsonObject{}
-	for decoder.PeekKind() != '}' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return nil
-		}
-		name := token.String()
-		if object[name], err = readValue(decoder, data); err != nil {
-			return nil
-		}
-	}
-	if rest := bytes.TrimSpace(data[decoder.InputOffset():]); string(rest) != "}" {
+	if !eachField(data, func(name []byte, value json.RawMessage) { object[string(name)] = value }) {
 		return nil
 	}
 	return object
+}
+
+// eachField calls visit for each field of a JSON object, and reports whether data is one.
+func eachField(data []byte, visit func(name []byte, value json.RawMessage)) bool {
+	if kindOf(data) != '{' {
+		return false
+	}
+	decoder := newDecoder(data)
+	_, _ = decoder.ReadToken() // This is the opening brace.
+	var name []byte
+	for decoder.PeekKind() != '}' {
+		quoted, err := decoder.ReadValue()
+		if err != nil {
+			return false
+		}
+		name, _ = jsontext.AppendUnquote(name[:0], quoted) // The only possible error is invalid UTF-8, which is replaced.
+		value, err := readValue(decoder, data)
+		if err != nil {
+			return false
+		}
+		visit(name, value)
+	}
+	return string(bytes.TrimSpace(data[decoder.InputOffset():])) == "}"
 }
 
 // parseBody returns the fields of a body that is a JSON object or a form, and otherwise nil.
@@ -126,9 +134,12 @@ func unwrap(value json.RawMessage) json.RawMessage {
 // member returns the named field of an object, or the element of an array whose index the name is.
 func member(container json.RawMessage, name string) json.RawMessage {
 	container = unwrap(container)
+	if kindOf(container) != '[' {
+		return fieldOf(container, name)
+	}
 	index, err := strconv.Atoi(name)
-	if err != nil || kindOf(container) != '[' {
-		return parseObject(container)[name]
+	if err != nil {
+		return nil
 	}
 	for element := range elements(container) {
 		if index == 0 {
@@ -137,6 +148,19 @@ func member(container json.RawMessage, name string) json.RawMessage {
 		index--
 	}
 	return nil
+}
+
+// fieldOf is the same as parseObject(data)[name], but makes no map.
+func fieldOf(data []byte, name string) (found json.RawMessage) {
+	isObject := eachField(data, func(field []byte, value json.RawMessage) {
+		if string(field) == name {
+			found = value
+		}
+	})
+	if !isObject {
+		return nil
+	}
+	return found
 }
 
 // at follows a path of field names and array indexes, also into JSON that is written

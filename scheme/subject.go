@@ -78,7 +78,7 @@ type trackingSender struct{ *sender }
 func (t trackingSender) Track(ev event.Event) Change {
 	// A source may have changed the event's type, so the sender's own is read again.
 	m := newMessage(Request{}, ev.Body)
-	about := t.subject(cmp.Or(t.readValues(m, ev.Body).Type, ev.Type), m.fields)
+	about := t.subject(cmp.Or(t.readType(m, ev.Body), ev.Type), m.fields)
 	change := Change{Status: about.status, Lifecycle: about.lifecycle, Lookups: about.lookups()}
 	if about.isEmail {
 		change.Parent = parentEmailKey(ev.Resource)

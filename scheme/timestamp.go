@@ -66,7 +66,7 @@ func formatRFC3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano)
 func checkTimestampText(timestamp string, now time.Time, tolerance time.Duration) error {
 	signedAt := parseAnyTime(timestamp)
 	if signedAt.IsZero() {
-		return errBadTimestamp
+		return unauthorized("bad_timestamp", "invalid timestamp", "the timestamp is not in Unix seconds, Unix milliseconds or RFC 3339")
 	}
 	return checkTimestamp(signedAt.Unix(), now, tolerance)
 }

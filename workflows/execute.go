@@ -10,8 +10,8 @@ import (
 	"github.com/perch/perch/internal/plan"
 )
 
-// Every activity and timer of an event's workflow is started in this file, so that
-// none escapes the run's budget.
+// Every activity and timer of an event's workflow is started in this file, so that none escapes the run's
+// budget. The exceptions are the timers with which the budget itself waits, and those of a loop's part.
 
 // heartbeatTimeout is how soon Temporal notices that a worker has died.
 const heartbeatTimeout = 8 * time.Second
@@ -114,7 +114,7 @@ func (r *run) await(ctx workflow.Context, timeout time.Duration, summary string,
 	return awaitWithTimeout(ctx, timeout, summary, condition), nil
 }
 
-// awaitWithTimeout is [run.await] for a workflow that has no budget.
+// awaitWithTimeout is [run.await] without asking the budget.
 func awaitWithTimeout(ctx workflow.Context, timeout time.Duration, summary string, condition func() bool) bool {
 	ctx, stopTimer := workflow.WithCancel(ctx)
 	defer stopTimer()

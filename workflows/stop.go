@@ -83,7 +83,7 @@ func (h *handler) watch(ctx workflow.Context, cancelOn plan.CancelOn, signalsRea
 		// An older Perch names no step in its signals.
 		return len(signal.Steps) == 0 || slices.ContainsFunc(cancelOn.Watches, isNamed)
 	}
-	for h.stop.by == nil {
+	for checks := 0; h.stop.by == nil; {
 		if workflow.Await(ctx, func() bool { return len(h.run.wakeSignals) > signalsRead }) != nil {
 			return
 		}
@@ -91,6 +91,11 @@ func (h *handler) watch(ctx workflow.Context, cancelOn plan.CancelOn, signalsRea
 		signalsRead += len(signals)
 		if !slices.ContainsFunc(signals, isForCancelOn) {
 			continue
+		}
+		// Signals without end would fill the history. The checks after a wait and before an attempt need none.
+		checks++
+		if checks%maxWakeUps == 0 && workflow.GetVersion(ctx, "limit-watch", workflow.DefaultVersion, 1) == 1 {
+			h.unwatch(ctx, cancelOn)
 		}
 		result, err := runInternal[plan.Result](ctx, h.run, h.Name+": check", plan.ActivityCheckStop, h.stopCheck(cancelOn))
 		if ctx.Err() != nil {
@@ -124,21 +129,26 @@ func (h *handler) checkStop(ctx workflow.Context) *plan.Failure {
 	return cancelOnFailure(err)
 }
 
-// endWatch ends the watch, if there is one. If the store is down, the rows stay until a matching event removes them.
+// endWatch ends the watch, if there is one.
 func (h *handler) endWatch(ctx workflow.Context) {
 	if h.stop.cancelOn == nil {
 		return
 	}
 	h.stop.endWatcher()
-	request := h.stopCheck(*h.stop.cancelOn)
+	cancelOn := *h.stop.cancelOn
 	h.stop.cancelOn = nil
+	h.unwatch(ctx, cancelOn)
+}
+
+// unwatch asks for no more signals. If the store is down, the rows stay until the workflow is gone.
+func (h *handler) unwatch(ctx workflow.Context, cancelOn plan.CancelOn) {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		Summary:             h.Name + ": end the watch",
 		StartToCloseTimeout: 3 * time.Second,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
-	_, _ = executeLocal[struct{}](ctx, h.run, plan.ActivityUnwatch, request)
+	_, _ = executeLocal[struct{}](ctx, h.run, plan.ActivityUnwatch, h.stopCheck(cancelOn))
 }
 
 func cancelOnFailure(err error) *plan.Failure {

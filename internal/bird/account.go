@@ -1,5 +1,5 @@
 // Package bird holds everything that is particular to Bird's API: credentials,
-// errors, the catalog of event types, and the client that connects a webhook
+// errors, and the client that connects a webhook
 // endpoint, rotates its secret and replays its missed events.
 //
 // The package prints nothing. It cannot import package config, which imports

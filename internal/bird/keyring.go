@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/gofrs/flock"
@@ -43,6 +44,9 @@ func OpenKeyring(source Source) (*Keyring, error) {
 	}
 	// The lock is on the folder, because every write replaces the file.
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if runtime.GOOS == "windows" {
+		lock = flock.New(path + ".lock") // Windows locks only files.
+	}
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ package bulk
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,6 +57,13 @@ func mayRecord(cfg *config.Config, source, eventType string) bool {
 		}
 	}
 	return true
+}
+
+// NeedsWorkflow reports whether the `if` of some handler gives the event a workflow. It evaluates nothing unless one could.
+func (r *Recorder) NeedsWorkflow(ev event.Event) bool {
+	cfg := r.Config()
+	mayNeed := func(h *config.Handler) bool { return h.WorkflowNeed().Reason != "" && h.Handles(ev.Source, ev.Type) }
+	return slices.ContainsFunc(cfg.Handlers, mayNeed) && !Takes(cfg, ev)
 }
 
 // Takes reports whether an event would be recorded in bulk now.

@@ -2,13 +2,11 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/google/uuid"
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
-	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/taskqueue/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
@@ -89,11 +87,4 @@ func canceledAttributes(run *workflowpb.WorkflowExecutionInfo) (*commonpb.Search
 	canceled, err := converter.GetDefaultDataConverter().ToPayload(plan.Canceled)
 	fields[plan.AttrState.GetName()] = canceled
 	return &commonpb.SearchAttributes{IndexedFields: fields}, err
-}
-
-func firstEntry(ctx context.Context, c client.Client, run *commonpb.WorkflowExecution) (*historypb.HistoryEvent, error) {
-	for entry, err := range historyOf(ctx, c, run.GetWorkflowId(), run.GetRunId()) {
-		return entry, err
-	}
-	return nil, errors.New("the workflow has no history")
 }

@@ -1,5 +1,5 @@
 // Package cluster reads and writes the state that all the nodes of a task queue
-// share through Temporal. It has four parts.
+// share through Temporal.
 //
 // # Cluster metadata
 //
@@ -21,7 +21,8 @@
 // A [Reminder] says when a destination's queue that is not always polled has work.
 // [OpenWorkflows] and [PendingSteps] find the steps that have no reminder.
 //
-// # Reading an event from history
+// # The runs of events
 //
-// [ReadEvent] returns the event that a workflow was started with.
+// [ReadEvent] returns the event that a workflow was started with. [PlanReset] and [Abandon] resume or
+// end a run that cannot go on, and [FindEarlierResult] and [FindPartResult] tell its successor what it had done.
 package cluster

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
+	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
@@ -26,14 +29,7 @@ func ReadEvent(
 	workflowID string,
 	readStoredBody func(ctx context.Context, workflowID, digest string) ([]byte, error),
 ) (event.Event, error) {
-	if dataConverter == nil {
-		dataConverter = converter.GetDefaultDataConverter()
-	}
-	history := readHistory(ctx, c, workflowID)
-	if !history.HasNext() {
-		return event.Event{}, errors.New("the workflow has no history")
-	}
-	first, err := history.Next()
+	first, err := firstEntry(ctx, c, &commonpb.WorkflowExecution{WorkflowId: workflowID})
 	if err != nil {
 		return event.Event{}, err
 	}
@@ -43,7 +39,7 @@ func ReadEvent(
 		body converter.RawValue
 	)
 	input := first.GetWorkflowExecutionStartedEventAttributes().GetInput()
-	if err := dataConverter.FromPayloads(input, &ev, &body); err != nil {
+	if err := orDefault(dataConverter).FromPayloads(input, &ev, &body); err != nil {
 		return event.Event{}, fmt.Errorf("%w: %w", ErrNoEvent, err)
 	}
 	if digest, _ := plan.InStore(body); digest != "" {
@@ -54,7 +50,29 @@ func ReadEvent(
 	return ev, nil
 }
 
-// readHistory iterates over the history of a workflow's latest run. It does not wait for new entries.
-func readHistory(ctx context.Context, c client.Client, workflowID string) client.HistoryEventIterator {
-	return c.GetWorkflowHistory(ctx, workflowID, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+// historyOf yields the entries of one run's history, and stops after an error.
+func historyOf(ctx context.Context, c client.Client, workflowID, runID string) iter.Seq2[*historypb.HistoryEvent, error] {
+	return func(yield func(*historypb.HistoryEvent, error) bool) {
+		entries := c.GetWorkflowHistory(ctx, workflowID, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for entries.HasNext() {
+			entry, err := entries.Next()
+			if !yield(entry, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func orDefault(dataConverter converter.DataConverter) converter.DataConverter {
+	if dataConverter == nil {
+		return converter.GetDefaultDataConverter()
+	}
+	return dataConverter
+}
+
+func firstEntry(ctx context.Context, c client.Client, run *commonpb.WorkflowExecution) (*historypb.HistoryEvent, error) {
+	for entry, err := range historyOf(ctx, c, run.GetWorkflowId(), run.GetRunId()) {
+		return entry, err
+	}
+	return nil, errors.New("the workflow has no history")
 }

@@ -84,9 +84,7 @@ func (m Metadata) workflowID() string { return "perch:charter:" + m.TaskQueue }
 // readState reads and applies every record. If the workflow does not exist yet, the state is empty.
 func (m Metadata) readState(ctx context.Context) (metadataState, error) {
 	state := newMetadataState()
-	history := readHistory(ctx, m.Client, m.workflowID())
-	for history.HasNext() {
-		entry, err := history.Next()
+	for entry, err := range historyOf(ctx, m.Client, m.workflowID(), "") {
 		if err != nil {
 			return state, ignoreNotFound(err)
 		}

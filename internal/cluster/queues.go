@@ -8,11 +8,8 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	workflowpb "go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/perch/perch/internal/cluster/visibility"
 	"github.com/perch/perch/internal/encryption"
 )
 
@@ -80,44 +77,4 @@ func PendingSteps(ctx context.Context, c client.Client, taskQueue, workflowID st
 		steps = append(steps, step)
 	}
 	return steps, nil
-}
-
-// OpenWorkflows yields the id of each of Perch's workflows that started before a time and is still running.
-func OpenWorkflows(ctx context.Context, c client.Client, taskQueue string, before time.Time) iter.Seq2[string, error] {
-	// The task queue is left out of the query, so that the database uses its index of running workflows.
-	query := "ExecutionStatus = 'Running' AND WorkflowType STARTS_WITH 'perch.' AND StartTime < " +
-		visibility.Quote(before.UTC().Format(time.RFC3339Nano))
-	return func(yield func(string, error) bool) {
-		for run, err := range listRunning(ctx, c, query) {
-			if err == nil && run.GetTaskQueue() != taskQueue {
-				continue
-			}
-			if !yield(run.GetExecution().GetWorkflowId(), err) {
-				return
-			}
-		}
-	}
-}
-
-// listRunning yields the running workflows that match a query. It ends after an error.
-func listRunning(ctx context.Context, c client.Client, query string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
-	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
-		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1000}
-		for {
-			page, err := c.ListWorkflow(encryption.WithoutEncryption(ctx), request)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, run := range page.GetExecutions() {
-				if run.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && !yield(run, nil) {
-					return
-				}
-			}
-			request.NextPageToken = page.GetNextPageToken()
-			if len(request.NextPageToken) == 0 {
-				return
-			}
-		}
-	}
 }

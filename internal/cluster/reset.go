@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -204,24 +203,4 @@ func resumedRun(entry *historypb.HistoryEvent) string {
 		return ""
 	}
 	return failed.GetBaseRunId()
-}
-
-// historyOf yields the entries of one run's history, and stops after an error.
-func historyOf(ctx context.Context, c client.Client, workflowID, runID string) iter.Seq2[*historypb.HistoryEvent, error] {
-	return func(yield func(*historypb.HistoryEvent, error) bool) {
-		entries := c.GetWorkflowHistory(ctx, workflowID, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		for entries.HasNext() {
-			entry, err := entries.Next()
-			if !yield(entry, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-func orDefault(dataConverter converter.DataConverter) converter.DataConverter {
-	if dataConverter == nil {
-		return converter.GetDefaultDataConverter()
-	}
-	return dataConverter
 }

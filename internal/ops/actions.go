@@ -222,7 +222,7 @@ func (s *Service) describeUnfinished(ctx context.Context, id string) (*workflows
 	}
 	described, err := s.describe(ctx, id)
 	if err != nil {
-		if _, err := s.orBulk(ctx, id, err); err != nil {
+		if _, err := s.orLogged(ctx, id, err); err != nil {
 			return nil, err
 		}
 		return nil, hasEnded(plan.Done)

@@ -30,13 +30,18 @@ func (s *Service) resume(ctx context.Context, run *workflowpb.WorkflowExecutionI
 		return nil
 	}
 	err = s.replaceRun(ctx, run, func() error { return reset.Apply(ctx, s.Starter.Client, s.Namespace) })
-	if err != nil || !strings.HasPrefix(failureSummary(run), string(plan.Failed)) {
+	if err != nil {
 		return err
+	}
+	// An event that came while the workflow was closed woke nothing. If this fails, a wait still finds it at its deadline.
+	id := run.GetExecution().GetWorkflowId()
+	_ = s.Starter.Client.SignalWorkflow(ctx, id, "", plan.SignalWake, plan.WakeSignal{})
+	if !strings.HasPrefix(failureSummary(run), string(plan.Failed)) {
+		return nil
 	}
 
 	// A handler had failed before the workflow stopped, and the new run shows it as failed again.
 	// A retry signal counts only after that, and a query is answered only after that.
-	id := run.GetExecution().GetWorkflowId()
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if _, err := s.Starter.Client.QueryWorkflow(ctx, id, "", plan.QueryReport); err == nil {

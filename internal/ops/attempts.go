@@ -10,7 +10,6 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
-	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/attemptlog"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/store"
@@ -71,20 +70,6 @@ func (s *Service) EventAttempts(ctx context.Context, id, step string, limit int,
 		page.Attempts[i].Curl = attempt.Request.Curl()
 	}
 	return page, nil
-}
-
-// loggedEvent is [Service.ReadEvent], but looks in the log first, which is faster.
-func (s *Service) loggedEvent(ctx context.Context, id string) (event.Event, error) {
-	if s.Store != nil {
-		row, err := s.log().Event(ctx, originalOf(id))
-		if err != nil {
-			return event.Event{}, err
-		}
-		if row != nil {
-			return s.log().Open(ctx, *row)
-		}
-	}
-	return s.ReadEvent(ctx, id)
 }
 
 // inlineQueryTimeout is long enough for a slow attempt to reach the log.

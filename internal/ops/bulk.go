@@ -23,22 +23,6 @@ func summarizeLogged(row store.Logged) Event {
 	return ev
 }
 
-// orBulk is called when asking Temporal about an id has failed. It returns the event's row if
-// the event was recorded in bulk, and otherwise an error, which is usually the same one.
-func (s *Service) orBulk(ctx context.Context, id string, describeErr error) (store.Logged, error) {
-	if !s.log().HasBulk() || !isNotFound(describeErr) || text.Clean(id, maxIDLength) != id {
-		return store.Logged{}, describeErr
-	}
-	switch row, err := s.log().Event(ctx, id); {
-	case err != nil:
-		return store.Logged{}, err
-	case row == nil || !row.IsBulk:
-		return store.Logged{}, describeErr
-	default:
-		return *row, nil
-	}
-}
-
 // bulkOriginal returns the row of the bulk event of which a workflow that is done was only a repeat, or nil.
 func (s *Service) bulkOriginal(ctx context.Context, ev Event) *store.Logged {
 	if !s.log().HasBulk() || ev.State != plan.Done {
@@ -51,19 +35,13 @@ func (s *Service) bulkOriginal(ctx context.Context, ev Event) *store.Logged {
 	return row
 }
 
-// summary returns an event that has left the spool, whether or not it has a workflow.
-func (s *Service) summary(ctx context.Context, id string) (Event, error) {
-	described, err := s.describe(ctx, id)
-	if err == nil {
-		return summarize(described.GetWorkflowExecutionInfo()), nil
-	}
-	row, err := s.orBulk(ctx, id, err)
-	return summarizeLogged(row), err
-}
-
-// bulkDetail describes a bulk event. Its handlers are those whose groups it has joined.
-func (s *Service) bulkDetail(ctx context.Context, row store.Logged) (Detail, error) {
+// loggedDetail describes an event that [Service.orLogged] has found. Its handlers are those whose groups it has joined.
+func (s *Service) loggedDetail(ctx context.Context, row store.Logged) (Detail, error) {
 	detail := Detail{Event: summarizeLogged(row), Note: "recorded in bulk, without a workflow of its own"}
+	if !row.IsBulk {
+		detail.State = plan.Done
+		detail.Note = "its workflow is older than the retention period, but its group keeps the event"
+	}
 	detail.Handlers = []plan.HandlerReport{}
 	err := s.addMemberships(ctx, &detail)
 	for _, group := range detail.Groups {

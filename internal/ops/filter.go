@@ -95,8 +95,8 @@ func (f *Filter) Validate() error {
 	return err
 }
 
-// needsScan reports whether the filter selects stranded events by something that only a scan can tell.
-func (f *Filter) needsScan() bool {
+// needsStranded reports whether the filter selects stranded events by something that only a scan can tell.
+func (f *Filter) needsStranded() bool {
 	return f.Cause != "" || strings.Contains(f.State, string(plan.Retrying))
 }
 

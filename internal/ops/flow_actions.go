@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/perch/perch/internal/store"
-	"github.com/perch/perch/internal/text"
 )
 
 // Release passes on the keys that a failed event or group holds. The event itself stays failed, and has to
@@ -81,18 +80,12 @@ func (s *Service) CloseGroup(ctx context.Context, id string, req ActionRequest) 
 
 var errNoOpenGroup = conflictf("the event is in no open group; `perch flow` lists those that are")
 
-// checkHasFlow fails if there is no store, or no such event. An event that has waited for longer than the retention period is only in the log.
+// checkHasFlow fails if there is no store, or no such event.
 func (s *Service) checkHasFlow(ctx context.Context, id string) error {
 	if s.Store == nil {
 		return errNoFlow
 	}
 	_, err := s.summary(ctx, id)
-	if !isNotFound(err) || text.Clean(id, maxIDLength) != id {
-		return err
-	}
-	if row, logErr := s.log().Event(ctx, id); row != nil || logErr != nil {
-		return logErr
-	}
 	return err
 }
 

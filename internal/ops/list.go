@@ -159,7 +159,7 @@ func (s *Service) conditionsOf(ctx context.Context, filter Filter) ([]string, er
 	if err := filter.Validate(); err != nil {
 		return nil, invalidf("%v", err)
 	}
-	if !filter.needsScan() {
+	if !filter.needsStranded() {
 		return filter.conditions(time.Now(), strandedRuns{})
 	}
 	stranded, err := s.findStranded(ctx)

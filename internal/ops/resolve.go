@@ -12,7 +12,6 @@ import (
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/search"
-	"github.com/perch/perch/internal/text"
 )
 
 // WithEventID calls use with an id as a person has pasted it. If there is no such event, it tries the id
@@ -46,7 +45,7 @@ func (s *Service) idsFor(pasted string) []string {
 		if id == "" {
 			continue
 		}
-		if text.Clean(id, maxIDLength) == id {
+		if isPossibleID(id) {
 			candidates[id] = true
 		}
 		for _, source := range s.Node.Config().Sources {

@@ -75,7 +75,7 @@ type Service struct {
 	backupMu  sync.Mutex // held while a backup is being written
 	replaceMu sync.Mutex // held while a stranded event is given a new run
 	eraseMu   sync.Mutex // held while events are being erased
-	stranded  scanCache
+	stranded  strandedCache
 }
 
 // log returns the event log, or nil if the process has no store.

@@ -13,7 +13,6 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
-	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/cluster"
 	"github.com/perch/perch/internal/cluster/visibility"
 	"github.com/perch/perch/internal/plan"
@@ -61,11 +60,11 @@ func (s *Service) EventDetail(ctx context.Context, id string) (Detail, error) {
 
 	described, err := s.describe(ctx, id)
 	if err != nil {
-		row, err := s.orBulk(ctx, id, err)
+		row, err := s.orLogged(ctx, id, err)
 		if err != nil {
 			return Detail{}, err
 		}
-		return s.bulkDetail(ctx, row)
+		return s.loggedDetail(ctx, row)
 	}
 	run := described.GetWorkflowExecutionInfo()
 	detail := Detail{Event: summarize(run), Report: plan.Report{Handlers: []plan.HandlerReport{}}}
@@ -74,7 +73,7 @@ func (s *Service) EventDetail(ctx context.Context, id string) (Detail, error) {
 			s.UI, s.Namespace, url.PathEscape(detail.ID), run.GetExecution().GetRunId())
 	}
 	if row := s.bulkOriginal(ctx, detail.Event); row != nil {
-		original, err := s.bulkDetail(ctx, *row)
+		original, err := s.loggedDetail(ctx, *row)
 		original.Note += "; a repeat got a workflow, which ran no handler"
 		return original, err
 	}
@@ -151,54 +150,6 @@ func (s *Service) addPauses(ctx context.Context, detail *Detail) {
 	case len(down) > 0:
 		detail.Note = "waiting for a destination that is down: " + strings.Join(down, ", ")
 	}
-}
-
-// ReadEvent returns the event with the given id as it was received, with the
-// sender's exact bytes as its body. For a group, it returns the newest member.
-func (s *Service) ReadEvent(ctx context.Context, id string) (event.Event, error) {
-	return s.readEvent(ctx, id, s.Store.Body)
-}
-
-// readEvent calls readStoredBody only for a body that is too large for workflow history.
-func (s *Service) readEvent(
-	ctx context.Context, id string, readStoredBody func(ctx context.Context, workflowID, digest string) ([]byte, error),
-) (event.Event, error) {
-	spooled, err := s.findSpooled(ctx, id)
-	if err != nil {
-		return event.Event{}, err
-	}
-	if spooled != nil {
-		return spooled.Event, spooled.Unreadable
-	}
-	// This check keeps the input of a workflow that is not an event from being read.
-	if _, err := s.describe(ctx, id); err != nil {
-		row, err := s.orBulk(ctx, id, err)
-		if err != nil {
-			return event.Event{}, err
-		}
-		return s.log().Open(ctx, row)
-	}
-	if plan.IsGroupID(id) {
-		return s.newestMember(ctx, id)
-	}
-	return cluster.ReadEvent(ctx, s.Starter.Client, s.DataConverter, id, readStoredBody)
-}
-
-// describe returns Temporal's description of an event's workflow. A workflow
-// that is not an event, a replay or a group of this task queue is reported as not found.
-func (s *Service) describe(ctx context.Context, id string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
-	// No event has an id that is too long or not printable.
-	if text.Clean(id, maxIDLength) != id {
-		return nil, notFoundf("there is no event %s", id)
-	}
-	described, err := s.Starter.Client.DescribeWorkflowExecution(ctx, id, "")
-	if err != nil {
-		return nil, err
-	}
-	if !s.isOurs(described.GetWorkflowExecutionInfo()) {
-		return nil, notFoundf("there is no event %s", id)
-	}
-	return described, nil
 }
 
 // readReport reads the state of a workflow's handlers into report. A completed

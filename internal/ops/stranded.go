@@ -10,10 +10,8 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/perch/perch/internal/cluster/visibility"
-	"github.com/perch/perch/internal/encryption"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/text"
 )
@@ -167,8 +165,7 @@ func joinCauses(causes []string) string {
 // listRunsOf returns the runs of each of these events, newest first.
 func (s *Service) listRunsOf(ctx context.Context, ids []string) (map[string][]*workflowpb.WorkflowExecutionInfo, error) {
 	runsByID := map[string][]*workflowpb.WorkflowExecutionInfo{}
-	distinct := slices.Compact(slices.Sorted(slices.Values(ids)))
-	for some := range slices.Chunk(distinct, idsPerQuery) {
+	for some := range slices.Chunk(distinct(ids), idsPerQuery) {
 		runs, err := s.listAll(ctx, s.visibilityQuery(visibility.OneOf("WorkflowId", some)))
 		if err != nil {
 			return nil, err
@@ -186,21 +183,12 @@ func (s *Service) listRunsOf(ctx context.Context, ids []string) (map[string][]*w
 
 // listAll returns every workflow of the namespace that a query selects, once each.
 func (s *Service) listAll(ctx context.Context, query string) ([]*workflowpb.WorkflowExecutionInfo, error) {
-	// The memo of someone else's workflow may need a key that this process does not have.
-	ctx = encryption.WithoutEncryption(ctx)
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: MaxPage}
 	runs := map[string]*workflowpb.WorkflowExecutionInfo{}
-	for {
-		page, err := s.Starter.Client.ListWorkflow(ctx, request)
+	for run, err := range visibility.List(ctx, s.Starter.Client, query, MaxPage) {
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range page.GetExecutions() {
-			runs[run.GetExecution().GetRunId()] = run
-		}
-		request.NextPageToken = page.GetNextPageToken()
-		if len(request.NextPageToken) == 0 {
-			return slices.Collect(maps.Values(runs)), nil
-		}
+		runs[run.GetExecution().GetRunId()] = run
 	}
+	return slices.Collect(maps.Values(runs)), nil
 }

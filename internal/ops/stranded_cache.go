@@ -20,8 +20,8 @@ const (
 // scanFunc looks for stranded runs. It may reuse parts of the previous result.
 type scanFunc func(ctx context.Context, previous strandedRuns) (strandedRuns, error)
 
-// scanCache lets the console, the metrics and the alerts share one scan. Its zero value is ready to use.
-type scanCache struct {
+// strandedCache lets the console, the metrics and the alerts share one scan. Its zero value is ready to use.
+type strandedCache struct {
 	mu         sync.Mutex
 	latest     strandedRuns
 	scannedAt  time.Time
@@ -40,7 +40,7 @@ type runningScan struct {
 
 // get returns a recent result, and scans if there is none. A scan outlives the request
 // that started it, so one that is too slow for any request still serves the later ones.
-func (c *scanCache) get(ctx context.Context, scan scanFunc) (strandedRuns, error) {
+func (c *strandedCache) get(ctx context.Context, scan scanFunc) (strandedRuns, error) {
 	running := c.startIfDue(ctx, scan)
 	if running == nil {
 		return c.peek(), nil
@@ -60,7 +60,7 @@ func (c *scanCache) get(ctx context.Context, scan scanFunc) (strandedRuns, error
 }
 
 // peekRecent returns the latest result if it is recent, and otherwise an empty one. It never scans.
-func (c *scanCache) peekRecent() strandedRuns {
+func (c *strandedCache) peekRecent() strandedRuns {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.scannedAt) > maxScanReuse {
@@ -70,14 +70,14 @@ func (c *scanCache) peekRecent() strandedRuns {
 }
 
 // peek returns the latest result, however old it is.
-func (c *scanCache) peek() strandedRuns {
+func (c *strandedCache) peek() strandedRuns {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.latest
 }
 
 // expire keeps the latest result from being reused.
-func (c *scanCache) expire() {
+func (c *strandedCache) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.reuseUntil = time.Time{}
@@ -87,7 +87,7 @@ func (c *scanCache) expire() {
 }
 
 // startIfDue returns the scan to wait for, or nil if the latest result can be reused.
-func (c *scanCache) startIfDue(ctx context.Context, scan scanFunc) *runningScan {
+func (c *strandedCache) startIfDue(ctx context.Context, scan scanFunc) *runningScan {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.running == nil && time.Now().After(c.reuseUntil) {
@@ -97,7 +97,7 @@ func (c *scanCache) startIfDue(ctx context.Context, scan scanFunc) *runningScan 
 	return c.running
 }
 
-func (c *scanCache) run(ctx context.Context, scan scanFunc) {
+func (c *strandedCache) run(ctx context.Context, scan scanFunc) {
 	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
 	startedAt := time.Now()

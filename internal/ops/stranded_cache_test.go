@@ -23,7 +23,7 @@ func (s *slowScan) scan(context.Context, strandedRuns) (strandedRuns, error) {
 
 func TestAScanIsReusedUntilItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var cache scanCache
+		var cache strandedCache
 		scans := &slowScan{takes: time.Second}
 		expectCalls := func(when string, want int) {
 			t.Helper()
@@ -49,7 +49,7 @@ func TestAScanIsReusedUntilItExpires(t *testing.T) {
 
 func TestAScanThatOutlastsARequestServesTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var cache scanCache
+		var cache strandedCache
 		scans := &slowScan{takes: 3 * time.Second}
 		request := func() (strandedRuns, error) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)

@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -97,20 +95,4 @@ func (n *Node) repeat(what string, work func(context.Context) (rest time.Duratio
 			}
 		}
 	})
-}
-
-// closeDataDir unlocks the data folder. After an erasure, it first writes the databases anew.
-func (n *Node) closeDataDir() error {
-	// Another node may have erased an event that passed through this one's spool.
-	if n.hasServed && !n.opts.usesEmbedded() && n.store != nil && store.LogOf(n.store).HasErased() {
-		_ = n.dataDir.VacuumInUse(context.Background()) // A spool that is too large for this is tried again at the next stop.
-	}
-	// A start that has failed changes nothing.
-	if n.dataDir.NeedsVacuum() && n.hasServed {
-		n.log.Info("writing the databases anew, to remove the bytes of erased events")
-		if err := n.dataDir.Vacuum(context.Background()); err != nil {
-			return errors.Join(fmt.Errorf("the bytes of erased events are still in the databases: %w", err), n.dataDir.Close())
-		}
-	}
-	return n.dataDir.Close()
 }

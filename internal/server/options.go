@@ -135,7 +135,7 @@ func (o *Options) validateTemporal() error {
 
 func isHTTPURL(s string) bool {
 	u, err := url.Parse(s)
-	return err == nil && u.Host != "" && strings.HasPrefix(u.Scheme, "http")
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 func (o *Options) validateGeneral() error {

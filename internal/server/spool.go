@@ -29,8 +29,16 @@ func (n *Node) openSpool(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	n.closeOnStop(n.spool.Close)
+	n.closeOnStop(n.closeSpool)
 	return n.checkSpoolKeys(ctx)
+}
+
+// closeSpool warns of events that stay behind, because whoever stops a node may be about to remove its disk.
+func (n *Node) closeSpool() error {
+	if depth := n.spool.Stats().Depth; depth > 0 {
+		n.log.Warn("the spool still holds events; they are handled when Perch next starts on this data folder", "events", depth)
+	}
+	return n.spool.Close()
 }
 
 func (n *Node) countDuplicate(ev event.Event) {

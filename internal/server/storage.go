@@ -3,8 +3,12 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
+	"iter"
 	"time"
 
+	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/cluster"
 	"github.com/perch/perch/internal/disk/datadir"
 	"github.com/perch/perch/internal/store"
 )
@@ -55,8 +59,32 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 func (n *Node) startPruningStore(context.Context) error {
 	if n.store != nil {
 		n.runInBackground(func(ctx context.Context) {
-			n.store.KeepPruned(ctx, n.opts.Retention, n.workflowStarter().Remembers, n.log)
+			store.Pruner{
+				Store:          n.store,
+				Retention:      n.opts.Retention,
+				WorkflowExists: n.workflowStarter().Remembers,
+				Unfinished: func(ctx context.Context, before time.Time) iter.Seq2[event.Event, error] {
+					return cluster.UnfinishedEvents(ctx, n.client, n.opts.TaskQueue, before)
+				},
+				Logger: n.log,
+			}.Run(ctx)
 		})
 	}
 	return nil
+}
+
+// closeDataDir unlocks the data folder. After an erasure, it first writes the databases anew.
+func (n *Node) closeDataDir() error {
+	// Another node may have erased an event that passed through this one's spool.
+	if n.hasServed && !n.opts.usesEmbedded() && n.store != nil && store.LogOf(n.store).HasErased() {
+		_ = n.dataDir.VacuumInUse(context.Background()) // A spool that is too large for this is tried again at the next stop.
+	}
+	// A start that has failed changes nothing.
+	if n.dataDir.NeedsVacuum() && n.hasServed {
+		n.log.Info("writing the databases anew, to remove the bytes of erased events")
+		if err := n.dataDir.Vacuum(context.Background()); err != nil {
+			return errors.Join(fmt.Errorf("the bytes of erased events are still in the databases: %w", err), n.dataDir.Close())
+		}
+	}
+	return n.dataDir.Close()
 }

@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/perch/perch/internal/disk/sqlite"
@@ -56,11 +58,14 @@ type Remembers func(ctx context.Context, workflowID string) (bool, error)
 // PruneBodies deletes the bodies that were stored before the cutoff and whose
 // workflows Temporal no longer has. Age alone is not enough, because an event may
 // sleep or wait for an operator, and may be replayed after that. A body that a group needs stays too.
+// It deletes those workflows' groups and waits as well.
 func (s *Store) PruneBodies(ctx context.Context, cutoff time.Time, workflowExists WorkflowExists) error {
+	if err := s.flow.pruneGroups(ctx, cutoff, workflowExists); err != nil {
+		return err
+	}
 	const (
 		selectNext    = `SELECT workflow_id FROM perch_bodies WHERE checked_at < $1 LIMIT 1`
 		postponeCheck = `UPDATE perch_bodies SET checked_at = $2 WHERE workflow_id = $1 AND checked_at < $2`
-		deleteBodies  = `DELETE FROM perch_bodies WHERE workflow_id = $1 AND checked_at < $2`
 	)
 	for {
 		var workflowID string
@@ -79,10 +84,28 @@ func (s *Store) PruneBodies(ctx context.Context, cutoff time.Time, workflowExist
 			// The cutoff reaches this time in a day, and the workflow is then checked again.
 			_, err = s.exec(ctx, postponeCheck, workflowID, timeArg(cutoff.Add(timetext.Day)))
 		} else {
-			_, err = s.exec(ctx, deleteBodies, workflowID, timeArg(cutoff))
+			err = s.deleteBodies(ctx, workflowID, cutoff)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// deleteBodies deletes the old bodies of a workflow that is gone, and the waits that it has left behind.
+func (s *Store) deleteBodies(ctx context.Context, workflowID string, cutoff time.Time) error {
+	const (
+		deleteBodies = `DELETE FROM perch_bodies WHERE workflow_id = $1 AND checked_at < $2 RETURNING digest`
+		deleteWait   = `DELETE FROM perch_waits WHERE workflow_id = $1 AND step = $2 AND deadline = $3`
+	)
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		var digests []string
+		err := queryOn(ctx, tx, scanAll(&digests), deleteBodies, workflowID, timeArg(cutoff))
+		for _, digest := range digests {
+			if step, isOfWait := strings.CutPrefix(digest, conditionKeyPrefix); isOfWait && err == nil {
+				_, err = tx.ExecContext(ctx, deleteWait, workflowID, step, timeArg(NoDeadline))
+			}
+		}
+		return err
+	})
 }

@@ -124,8 +124,8 @@ func (f *Flow) lockDueKeys(ctx context.Context, tx *sql.Tx, d *flow.Definition, 
 	return f.lockKeys(ctx, tx, isDue, d.ID, hasQueue, until.UnixNano(), limit)
 }
 
-// openKey locks the key with this name, and creates it if there is none. From now on it follows the given definition.
-func (f *Flow) openKey(ctx context.Context, tx *sql.Tx, d *flow.Definition, hasQueue bool, name string) (key keyRow, err error) {
+// lockOrCreateKey locks the key with this name, and creates it if there is none. From now on it follows the given definition.
+func (f *Flow) lockOrCreateKey(ctx context.Context, tx *sql.Tx, d *flow.Definition, hasQueue bool, name string) (key keyRow, err error) {
 	if err := f.store.lockName(ctx, tx, name); err != nil {
 		return key, err
 	}

@@ -62,7 +62,7 @@ func (f *Flow) entryOf(ctx context.Context, tx *sql.Tx, group plan.Group) (NewTu
 		if err := rows.Scan(nanoScanner{&entry.Arrival}, &stored, &isReplay); err != nil {
 			return err
 		}
-		keys, err := f.openKeys(stored)
+		keys, err := f.decodeKeys(stored)
 		if bytes.Compare(keys.Rank, entry.Keys.Rank) >= 0 {
 			entry.Keys = keys
 		}

@@ -138,7 +138,7 @@ func (f *Flow) readMemberships(ctx context.Context, condition string, args ...an
 		var eventTime int64
 		var definitionID string
 		err := rows.Scan(&m.Seq, &m.WorkflowID, &m.Handler, &m.keyID, &m.State, nanoScanner{&m.Arrival}, &eventTime, &m.GroupID, &stored, &definitionID)
-		if keys, err := f.openKeys(stored); err == nil {
+		if keys, err := f.decodeKeys(stored); err == nil {
 			m.Key = keys.Label()
 		}
 		m.time = time.UnixMicro(eventTime)

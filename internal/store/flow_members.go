@@ -58,7 +58,7 @@ func (f *Flow) Join(ctx context.Context, d *flow.Definition, m NewMember) (isDue
 		if err := queryOn(ctx, tx, scanInto(&isLogged), `SELECT true FROM perch_events WHERE id = $1`, m.Event.WorkflowID()); !isLogged {
 			return cmp.Or(err, ErrNotLogged)
 		}
-		key, err := f.openKey(ctx, tx, d, false, d.GroupName(m.Keys))
+		key, err := f.lockOrCreateKey(ctx, tx, d, false, d.GroupName(m.Keys))
 		if err != nil {
 			return err
 		}
@@ -241,7 +241,7 @@ func setMemberState(ctx context.Context, tx *sql.Tx, state MemberState, members 
 	return execForEach(ctx, tx, `UPDATE perch_members SET state = $1 WHERE seq`, seqsOf(members), state)
 }
 
-func (f *Flow) openKeys(stored []byte) (keys flow.Keys, err error) {
+func (f *Flow) decodeKeys(stored []byte) (keys flow.Keys, err error) {
 	encoded, err := f.store.keys.Decrypt(stored)
 	if err == nil {
 		err = json.Unmarshal(encoded, &keys)

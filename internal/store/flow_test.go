@@ -227,7 +227,7 @@ func testGroupsKeepTheirEvents(t *testing.T, s *Store) {
 	ids := []string{d.Handler.Name + "-0", d.Handler.Name + "-1", d.Handler.Name + "-2"}
 	for i, want := range [][]string{nil, ids[:2]} {
 		groupExists := func(_ context.Context, id string) (bool, error) { return id != groupID || i == 0, nil }
-		checkNoError(t, s.pruneAll(t.Context(), long.Add(time.Duration(1+i*48)*time.Hour), groupExists))
+		checkNoError(t, Pruner{Store: s, WorkflowExists: groupExists}.prune(t.Context(), long.Add(time.Duration(1+i*48)*time.Hour)))
 		missing, err := s.log.Missing(t.Context(), ids)
 		checkNoError(t, err)
 		checkEqual(t, missing, want)

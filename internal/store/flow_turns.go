@@ -54,7 +54,7 @@ func (f *Flow) Enter(ctx context.Context, d *flow.Definition, entry NewTurn) (tu
 
 func (f *Flow) enter(ctx context.Context, tx *sql.Tx, d *flow.Definition, entry NewTurn) (turn plan.Turn, err error) {
 	run := Run{WorkflowID: entry.WorkflowID, Handler: d.Handler.Name}
-	key, err := f.openKey(ctx, tx, d, true, "queue/"+run.Handler+"/"+entry.Keys.Order.Digest)
+	key, err := f.lockOrCreateKey(ctx, tx, d, true, "queue/"+run.Handler+"/"+entry.Keys.Order.Digest)
 	if err != nil {
 		return turn, err
 	}

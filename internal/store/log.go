@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"errors"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +27,8 @@ type Log struct {
 	hasBulk atomic.Bool
 	// recordingBulk lets only one of this process's batches wait for the database.
 	recordingBulk sync.Mutex
+	// addedAt is when an event that has a workflow was last added, in Unix milliseconds.
+	addedAt atomic.Int64
 }
 
 // LogOf returns a store's event log, or nil for a nil store.
@@ -82,6 +83,7 @@ func (l *Log) Add(ctx context.Context, added NewEvent) error {
 // addWith adds an event, and calls also in the same transaction.
 func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) error) error {
 	ev := added.Event
+	l.addedAt.Store(time.Now().UnixMilli())
 	prepared := l.prepare(added)
 	var refusal error
 	err := l.store.transact(ctx, func(tx *sql.Tx) error {
@@ -108,6 +110,9 @@ func (l *Log) addWith(ctx context.Context, added NewEvent, also func(*sql.Tx) er
 		} else {
 			err = l.insertTerms(ctx, tx, prepared.termRows(seq))
 		}
+		if err == nil && seq != 0 {
+			err = l.updateRecipients(ctx, tx, ev, added.Change, nil)
+		}
 		if err != nil {
 			return err
 		}
@@ -131,18 +136,14 @@ func (l *Log) prepare(added NewEvent) preparedEvent {
 	return preparedEvent{NewEvent: added, terms: l.termsOf(added), record: l.seal(encodeEvent(added))}
 }
 
-// insertEvent inserts an event's row, and updates its recipients. It returns zero if the log has the id already.
+// insertEvent inserts an event's row. It returns zero if the log has the id already.
 func (l *Log) insertEvent(ctx context.Context, tx *sql.Tx, p preparedEvent, isBulk bool) (seq int64, err error) {
 	ev := p.Event
 	packedTerms, _ := binary.Append([]byte{}, binary.BigEndian, p.terms) // A list of numbers can always be encoded.
-	seq, err = l.store.insertNumbered(ctx, tx, `
+	return l.store.insertNumbered(ctx, tx, `
 		INSERT INTO perch_events (id, source, type, resource, received_at, terms, record, is_bulk) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (id) DO NOTHING`,
 		ev.WorkflowID(), ev.Source, ev.Type, ev.Resource, ev.ReceivedAt.UnixMicro(), packedTerms, p.record, isBulk)
-	if err != nil || seq == 0 {
-		return 0, err
-	}
-	return seq, l.updateRecipients(ctx, tx, ev, p.Change)
 }
 
 // deleteEvents deletes the events that a condition selects, with their terms and memberships, and returns their resources.
@@ -177,73 +178,3 @@ func (l *Log) deleteEvents(ctx context.Context, tx *sql.Tx, condition string, ar
 
 // resourceKey identifies a resource or a message.
 type resourceKey struct{ source, key string }
-
-// prune deletes the events that were received before the cutoff and that no group needs, the attempts that started
-// before it, and the recipients that have not changed since.
-func (l *Log) prune(ctx context.Context, cutoff time.Time) error {
-	deleteOldAttempts := func(ctx context.Context, tx *sql.Tx) (int, error) {
-		var deleted []int64
-		err := queryOn(ctx, tx, scanAll(&deleted), `
-			DELETE FROM perch_attempts WHERE (workflow_id, step, started_at) IN (
-				SELECT workflow_id, step, started_at FROM perch_attempts WHERE started_at < $1 LIMIT $2
-			) RETURNING started_at`, cutoff.UnixMicro(), pruneBatchSize)
-		return len(deleted), err
-	}
-	deleteOldRecipients := func(ctx context.Context, tx *sql.Tx) (int, error) {
-		const isOld = `updated_at < $1 AND id IN (SELECT id FROM perch_recipients WHERE updated_at < $1 LIMIT $2)`
-		return l.deleteRecipients(ctx, tx, isOld, cutoff.UnixMicro(), pruneBatchSize)
-	}
-	if err := l.pruneEvents(ctx, cutoff); err != nil {
-		return err
-	}
-	for _, deleteBatch := range []batchWork{deleteOldAttempts, deleteOldRecipients} {
-		if err := l.repeatWhileFull(ctx, deleteBatch); err != nil {
-			return err
-		}
-	}
-	return l.PackRecipients(ctx)
-}
-
-// pruneEvents reads the old events once, in order, so that those which a group needs are not read again for each batch.
-func (l *Log) pruneEvents(ctx context.Context, cutoff time.Time) error {
-	isUnneeded := ` AND NOT ` + isNeededByGroup("perch_events.id")
-	for after := (Position{ReceivedAt: math.MinInt64}); ; {
-		var seqs []int64
-		scan := func(rows *sql.Rows) error {
-			err := rows.Scan(&after.ReceivedAt, &after.Seq)
-			seqs = append(seqs, after.Seq)
-			return err
-		}
-		query := `SELECT received_at, seq FROM perch_events WHERE (received_at, seq) > ($1, $2) AND received_at < $3` +
-			isUnneeded + ` ORDER BY received_at, seq LIMIT $4`
-		if err := l.store.query(ctx, scan, query, after.ReceivedAt, after.Seq, cutoff.UnixMicro(), pruneBatchSize); err != nil || len(seqs) == 0 {
-			return err
-		}
-		err := l.store.transact(ctx, func(tx *sql.Tx) error {
-			var args []any
-			condition := `seq IN (` + appendArgs(&args, seqs) + `)` + isUnneeded
-			_, err := l.deleteEvents(ctx, tx, condition, args...)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// batchWork works on up to [pruneBatchSize] rows, and returns their number.
-type batchWork func(context.Context, *sql.Tx) (int, error)
-
-// repeatWhileFull does the work in one short transaction after another, until it finds less than a full batch.
-func (l *Log) repeatWhileFull(ctx context.Context, work batchWork) error {
-	for count := pruneBatchSize; count == pruneBatchSize; {
-		err := l.store.transact(ctx, func(tx *sql.Tx) (err error) {
-			count, err = work(ctx, tx)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

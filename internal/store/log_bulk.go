@@ -7,15 +7,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/perch/perch/internal/disk/sqlite"
 	"github.com/perch/perch/internal/flow"
 )
 
 const (
-	// postgresBulkSize limits one transaction, which holds two advisory locks for each event. All
-	// the sessions of a server share a few thousand locks.
-	postgresBulkSize = 250
+	// bulkChunkSize is how many events are written between two looks at the clock. On PostgreSQL it also limits
+	// a transaction, which holds two advisory locks for each event. All the sessions of a server share a few thousand locks.
+	bulkChunkSize = 250
+	// SQLite has one writer at a time. A long transaction writes far fewer pages for each event, but every other
+	// event waits for it. So for sharingPeriod after such an event, a transaction ends after sharedTurn.
+	sharingPeriod = 5 * time.Second
+	sharedTurn    = 250 * time.Millisecond
 	// maxGiveWay is the longest that a batch waits for other writers.
 	maxGiveWay = 500 * time.Millisecond
+)
+
+// A transaction of thousands of events would fill the usual log and the usual cache by itself.
+var (
+	usualTuning = sqlite.Tuning{LogPages: sqlite.UsualLogPages, CacheKiB: 12 << 10}
+	burstTuning = sqlite.Tuning{LogPages: 40_000, CacheKiB: 32 << 10}
 )
 
 // BulkEvent is an event that gets no workflow. [Log.NewBulkEvent] makes one.
@@ -43,18 +54,41 @@ func (l *Log) RecordBulk(ctx context.Context, events []BulkEvent) error {
 	l.recordingBulk.Lock()
 	defer l.recordingBulk.Unlock()
 	l.hasBulk.Store(true)
-	size := max(len(events), 1)
-	if l.store.isPostgres {
-		size = postgresBulkSize
-	}
-	for chunk := range slices.Chunk(events, size) {
+	for len(events) > 0 {
 		l.store.giveWay()
-		if err := l.store.flow.transactOnKeys(ctx, func(tx *sql.Tx) error { return l.insertBulk(ctx, tx, chunk) }); err != nil {
+		err := l.store.flow.transactOnKeys(ctx, func(tx *sql.Tx) (err error) {
+			events, err = l.insertForOneTurn(ctx, tx, events)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// insertForOneTurn inserts as many of the events as one transaction may have, and returns the others.
+func (l *Log) insertForOneTurn(ctx context.Context, tx *sql.Tx, events []BulkEvent) (rest []BulkEvent, err error) {
+	if !l.store.isPostgres {
+		tuning := usualTuning
+		if len(events) > bulkChunkSize && !l.isShared() {
+			tuning = burstTuning
+		}
+		err = tuning.Set(ctx, tx)
+	}
+	for began := time.Now(); err == nil && len(events) > 0; {
+		size := min(len(events), bulkChunkSize)
+		err = l.insertBulk(ctx, tx, events[:size])
+		events = events[size:]
+		if l.store.isPostgres || l.isShared() && time.Since(began) > sharedTurn {
+			break
+		}
+	}
+	return events, err
+}
+
+// isShared reports whether an event that has a workflow has lately needed the store.
+func (l *Log) isShared() bool { return time.Since(time.UnixMilli(l.addedAt.Load())) < sharingPeriod }
 
 // giveWay lets the writers that are waiting for SQLite go first. Each would otherwise wait for many long transactions.
 func (s *Store) giveWay() {
@@ -72,6 +106,11 @@ func (l *Log) insertBulk(ctx context.Context, tx *sql.Tx, events []BulkEvent) er
 		return err
 	}
 	var terms []termRow
+	// Rewriting a block pays only for many recipients.
+	var toPack *[]Recipient
+	if !l.store.isPostgres && len(events) == bulkChunkSize {
+		toPack = new([]Recipient)
+	}
 	for i := range events {
 		e := &events[i]
 		if len(erased) > 0 && erased[digestOf(e.Event.WorkflowID())] {
@@ -82,7 +121,15 @@ func (l *Log) insertBulk(ctx context.Context, tx *sql.Tx, events []BulkEvent) er
 			terms = append(terms, e.termRows(seq)...)
 			err = l.addToTimeline(ctx, tx, e.NewEvent)
 		}
+		if e.IsNew && err == nil {
+			err = l.updateRecipients(ctx, tx, e.Event, e.Change, toPack)
+		}
 		if err != nil {
+			return err
+		}
+	}
+	if toPack != nil {
+		if err := l.updateBlocks(ctx, tx, *toPack); err != nil {
 			return err
 		}
 	}
@@ -165,7 +212,7 @@ func (f *Flow) joinAll(ctx context.Context, tx *sql.Tx, events []BulkEvent) erro
 		for _, join := range e.joins {
 			name := join.Definition.GroupName(join.Keys)
 			if keys[name] == nil {
-				key, err := f.openKey(ctx, tx, join.Definition, false, name)
+				key, err := f.lockOrCreateKey(ctx, tx, join.Definition, false, name)
 				if err != nil {
 					return err
 				}
@@ -183,25 +230,4 @@ func (f *Flow) joinAll(ctx context.Context, tx *sql.Tx, events []BulkEvent) erro
 		}
 	}
 	return nil
-}
-
-// Watched returns those of the resources' keys on which some step waits, in any source.
-func (l *Log) Watched(ctx context.Context, keys []string) (map[string]bool, error) {
-	var hasWaits bool
-	if err := l.store.query(ctx, scanInto(&hasWaits), `SELECT true FROM perch_waits LIMIT 1`); !hasWaits {
-		return nil, err
-	}
-	var found []string
-	for chunk := range slices.Chunk(keys, idsPerStatement) {
-		var args []any
-		query := `SELECT DISTINCT resource FROM perch_waits WHERE resource IN (` + appendArgs(&args, chunk) + `)`
-		if err := l.store.query(ctx, scanAll(&found), query, args...); err != nil {
-			return nil, err
-		}
-	}
-	watched := map[string]bool{}
-	for _, key := range found {
-		watched[key] = true
-	}
-	return watched, nil
 }

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/report"
 )
+
 
 // Planning and the bulk drain race for the same ids. The events are about one email and its recipients, so they also share locks.
 func testOneClaimOnAnID(t *testing.T, s *Store) {
@@ -101,4 +103,20 @@ func TestASearchPagesThroughEveryGeneration(t *testing.T) {
 	var generations int
 	checkNoError(t, s.query(t.Context(), scanInto(&generations), `SELECT count(*) FROM perch_generations`))
 	checkEqual(t, fmt.Sprint(found(), generations), "[e5 e4 e3] 3")
+}
+
+// The batch has full chunks, whose new recipients are packed at once, and a rest. Some recipients come twice in one chunk.
+func TestTheReportCountsABulkBatch(t *testing.T) {
+	s := openStore(t, "sqlite::memory:")
+	const texts = 2*bulkChunkSize + 30
+	var batch []BulkEvent
+	for text := range texts {
+		for _, name := range []string{"sent", "delivered"}[:1+text%2] {
+			ev := event.Event{ID: fmt.Sprint(name, text), Source: "bird", Type: "sms." + name, Resource: fmt.Sprint(text), ReceivedAt: noon}
+			ev.Body = fmt.Appendf(nil, `{"data":{"sms_id":"%d"}}`, text)
+			batch = append(batch, LogOf(s).NewBulkEvent(NewEvent{Event: ev, Change: trackBird(ev)}, nil))
+		}
+	}
+	checkNoError(t, LogOf(s).RecordBulk(t.Context(), batch))
+	checkEqual(t, countOutcomes(t, s, "bird"), map[report.Outcome]int{report.Open: texts / 2, report.Delivered: texts / 2})
 }

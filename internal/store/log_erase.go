@@ -157,7 +157,7 @@ func (l *Log) deriveAgain(ctx context.Context, tx *sql.Tx, r resourceKey, track 
 		if err := l.store.insertLookups(ctx, tx, t.ev, t.change.Lookups); err != nil {
 			return err
 		}
-		if err := l.updateRecipients(ctx, tx, t.ev, t.change); err != nil {
+		if err := l.updateRecipients(ctx, tx, t.ev, t.change, nil); err != nil {
 			return err
 		}
 	}

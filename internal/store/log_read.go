@@ -3,10 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/perch/perch/event"
@@ -113,59 +111,3 @@ func (l *Log) Missing(ctx context.Context, ids []string) (missing []string, err 
 
 // idsPerStatement limits the length of a list in a statement.
 const idsPerStatement = 100
-
-// termKeys returns each key under which one of the terms may have been stored, with any encryption key or none.
-func (l *Log) termKeys(terms []string) (keys []int64) {
-	for _, term := range terms {
-		for _, form := range l.store.keys.BlindIndexes(term) {
-			keys = append(keys, termKey(form))
-		}
-	}
-	return keys
-}
-
-// Find returns up to limit events below a position that have any of the terms, newest first.
-// The rows cannot be opened.
-func (l *Log) Find(ctx context.Context, terms []string, below Position, limit int) ([]Logged, error) {
-	// Each term is read on its own, so that the index gives the order.
-	args := []any{below.ReceivedAt, below.Seq, limit}
-	var perTerm []string
-	for _, key := range l.termKeys(terms) {
-		args = append(args, key)
-		perTerm = append(perTerm, fmt.Sprintf(`SELECT seq FROM (
-			SELECT seq FROM perch_terms WHERE %s AND term = $%d AND (received_at, seq) < ($1, $2)
-			ORDER BY received_at DESC, seq DESC LIMIT $3) AS newest`, l.inAnyGeneration(), len(args)))
-	}
-	if len(perTerm) == 0 {
-		return nil, nil
-	}
-	query := `SELECT received_at, seq, id, source, type, resource, is_bulk, NULL FROM perch_events
-		WHERE seq IN (` + strings.Join(perTerm, " UNION ") + `) ORDER BY received_at + 0 DESC, seq DESC LIMIT $3`
-	return l.readLogged(ctx, maxPageBytes, query, args...)
-}
-
-// WasFound reports whether the resource of a row has an event with one of the terms at or above a position.
-func (l *Log) WasFound(ctx context.Context, terms []string, row Logged, from Position) (found bool, err error) {
-	args := []any{row.Resource, row.Source, from.ReceivedAt, from.Seq}
-	query := `SELECT EXISTS (
-		SELECT 1 FROM perch_timeline AS t CROSS JOIN perch_events AS e CROSS JOIN perch_terms AS x
-		WHERE t.resource = $1 AND t.source = $2 AND e.id = t.event_id AND (e.received_at, e.seq) >= ($3, $4)
-		AND x.received_at = e.received_at AND x.seq = e.seq AND ` + l.inGenerationOf("e.seq") + `
-		AND x.term IN (` + appendArgs(&args, l.termKeys(terms)) + `))`
-	err = l.store.query(ctx, scanInto(&found), query, args...)
-	return found, err
-}
-
-// UpdatedAt returns when an event about a resource was last recorded, or zero.
-func (l *Log) UpdatedAt(ctx context.Context, source, key string) (at time.Time, err error) {
-	const query = `SELECT updated_at FROM perch_resources WHERE resource = $1 AND source = $2`
-	err = l.store.query(ctx, scanInto(timeScanner{&at}), query, key, source)
-	return at, err
-}
-
-// Parent returns the key of the resource of which another is a part, or "".
-func (l *Log) Parent(ctx context.Context, source, key string) (parent string, err error) {
-	const query = `SELECT coalesce(parent, '') FROM perch_resources WHERE resource = $1 AND source = $2`
-	err = l.store.query(ctx, scanInto(&parent), query, key, source)
-	return parent, err
-}

@@ -52,32 +52,38 @@ func (l *Log) scanRecipients(list *[]Recipient) func(*sql.Rows) error {
 }
 
 // updateRecipients applies an event to each recipient that it names. The caller has locked the event's resource.
-func (l *Log) updateRecipients(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change) error {
+// If toPack is not nil, the new recipients are appended to it, and the caller must pass them to [Log.updateBlocks].
+// That saves reading them again, and works only on SQLite.
+func (l *Log) updateRecipients(ctx context.Context, tx *sql.Tx, ev event.Event, change scheme.Change, toPack *[]Recipient) error {
 	const (
-		read = `SELECT ` + recipientColumns + ` FROM perch_recipients WHERE message = $1 AND source = $2 AND part = $3`
-		save = `INSERT INTO perch_recipients (message, source, part, packed, updated_at, state) VALUES ($1, $2, $3, false, $4, $5)`
+		read   = `SELECT ` + recipientColumns + ` FROM perch_recipients WHERE message = $1 AND source = $2 AND part = $3`
+		insert = `INSERT INTO perch_recipients (message, source, part, updated_at, state, packed) VALUES ($1, $2, $3, $4, $5, $6)`
 		// An upsert would use up an id in PostgreSQL, and so leave the blocks half empty.
-		update = `UPDATE perch_recipients SET packed = false, state = $5, updated_at = CASE WHEN updated_at > $4 THEN updated_at ELSE $4 END
+		update = `UPDATE perch_recipients SET packed = $6, state = $5, updated_at = CASE WHEN updated_at > $4 THEN updated_at ELSE $4 END
 			WHERE message = $1 AND source = $2 AND part = $3`
 	)
 	if change.Outbound == nil {
 		return nil
 	}
-	message := change.Outbound.Message
 	for _, named := range change.Outbound.Recipients {
+		r := Recipient{Message: change.Outbound.Message, Source: ev.Source, Part: named.Part}
 		var found []Recipient
-		if err := queryOn(ctx, tx, l.scanRecipients(&found), read, message, ev.Source, named.Part); err != nil {
+		if err := queryOn(ctx, tx, l.scanRecipients(&found), read, r.Message, r.Source, r.Part); err != nil {
 			return err
 		}
-		var recipient report.Recipient
-		statement := save
+		statement := insert
 		if len(found) > 0 {
-			recipient = found[0].Recipient
+			r = found[0]
 			statement = update
 		}
-		recipient.Apply(*change.Outbound, named.Address, change.Status, ev.Time, ev.ReceivedAt)
-		state, _ := json.Marshal(recipient) // It holds only texts and numbers.
-		_, err := tx.ExecContext(ctx, statement, message, ev.Source, named.Part, ev.ReceivedAt.UnixMicro(), l.store.keys.Encrypt(state))
+		r.Apply(*change.Outbound, named.Address, change.Status, ev.Time, ev.ReceivedAt)
+		state, _ := json.Marshal(r.Recipient) // It holds only texts and numbers.
+		isPacked := toPack != nil && len(found) == 0
+		result, err := tx.ExecContext(ctx, statement, r.Message, r.Source, r.Part, ev.ReceivedAt.UnixMicro(), l.store.keys.Encrypt(state), isPacked)
+		if err == nil && isPacked {
+			r.ID, err = result.LastInsertId()
+			*toPack = append(*toPack, r)
+		}
 		if err != nil {
 			return err
 		}

@@ -170,7 +170,8 @@ func (r *resourceRow) save(ctx context.Context, tx *sql.Tx, ev event.Event, pare
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO perch_resources (resource, source, parent, status, version, reported, updated_at)
 		VALUES ($1, $2, nullif($3, ''), $4, $5, $6, $7)
-		ON CONFLICT (resource, source) DO UPDATE SET status = $4, version = $5, reported = $6, updated_at = $7`,
+		ON CONFLICT (resource, source) DO UPDATE SET
+		status = excluded.status, version = excluded.version, reported = excluded.reported, updated_at = excluded.updated_at`,
 		ev.Resource, ev.Source, parent, r.status, r.version, r.reported, timeArg(time.Now()))
 	return err
 }

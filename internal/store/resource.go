@@ -102,3 +102,17 @@ func (s *Store) Parts(ctx context.Context, source, key string, limit int) (parts
 	err = s.query(ctx, scan, query, key, source, limit)
 	return parts, err
 }
+
+// UpdatedAt returns when an event about a resource was last recorded, or zero.
+func (l *Log) UpdatedAt(ctx context.Context, source, key string) (at time.Time, err error) {
+	const query = `SELECT updated_at FROM perch_resources WHERE resource = $1 AND source = $2`
+	err = l.store.query(ctx, scanInto(timeScanner{&at}), query, key, source)
+	return at, err
+}
+
+// Parent returns the key of the resource of which another is a part, or "".
+func (l *Log) Parent(ctx context.Context, source, key string) (parent string, err error) {
+	const query = `SELECT coalesce(parent, '') FROM perch_resources WHERE resource = $1 AND source = $2`
+	err = l.store.query(ctx, scanInto(&parent), query, key, source)
+	return parent, err
+}

@@ -69,7 +69,7 @@ func OpenEncrypted(url string, keys *encryption.Keys) (*Store, error) {
 		s.readDB = s.writeDB
 	case isSQLite:
 		s.sqlitePath = strings.TrimPrefix(path, "//")
-		s.writeDB = sqlite.OpenShared(s.sqlitePath, "cache_size(-12288)") // The cache holds 12 MiB.
+		s.writeDB = sqlite.OpenShared(s.sqlitePath, fmt.Sprintf("cache_size(-%d)", usualTuning.CacheKiB))
 		s.readDB = sqlite.Open(s.sqlitePath, sqliteReadConns)
 	case dburl.KindOf(url) == dburl.Postgres:
 		db, err := openPostgres(url)

@@ -57,6 +57,8 @@ func TestStore(t *testing.T) {
 			t.Run("a condition lasts as long as its wait", func(t *testing.T) { testWaitCondition(t, s) })
 			t.Run("one claim wins", func(t *testing.T) { testConcurrentClaims(t, s) })
 			t.Run("a token has one holder, and is never pruned", func(t *testing.T) { testToken(t, s) })
+			t.Run("an unfinished event holds its resource", func(t *testing.T) { testHolds(t, s) })
+			t.Run("a wait with no deadline lasts as long as its workflow", func(t *testing.T) { testEndlessWaits(t, s) })
 			t.Run("a body lasts as long as its workflow", func(t *testing.T) { testBodyPruning(t, s) })
 			t.Run("the report's blocks follow its rows", func(t *testing.T) { testReportBlocks(t, s) })
 			t.Run("the log follows the retention", func(t *testing.T) { testLogPruning(t, s) })

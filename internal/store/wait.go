@@ -45,7 +45,9 @@ const conditionPrefix = "\tif:"
 var NoDeadline = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // conditionKey takes the place of a digest in perch_bodies.
-func (w Wait) conditionKey() string { return "wait:" + w.Step }
+func (w Wait) conditionKey() string { return conditionKeyPrefix + w.Step }
+
+const conditionKeyPrefix = "wait:"
 
 func conditionID(condition []byte) string {
 	sum := sha256.Sum256(condition)
@@ -72,6 +74,10 @@ func (s *Store) WatchIf(ctx context.Context, w Wait, condition []byte) error {
 			INSERT INTO perch_waits (resource, source, workflow_id, step, types, deadline) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (resource, source, workflow_id, step) DO UPDATE SET types = $5, deadline = $6`,
 			w.Resource, w.Source, w.WorkflowID, w.Step, string(types), timeArg(w.Deadline))
+		if condition == nil && w.Deadline.Equal(NoDeadline) {
+			// If the workflow never removes this wait, [Store.PruneBodies] finds it by this row.
+			condition = []byte("{}")
+		}
 		if err != nil || condition == nil {
 			return err
 		}
@@ -193,3 +199,24 @@ func AsRecorded(ev event.Event) event.Event {
 }
 
 func hasWildcard(pattern string) bool { return strings.Contains(pattern, "*") }
+
+// Watched returns those of the resources' keys on which some step waits, in any source.
+func (l *Log) Watched(ctx context.Context, keys []string) (map[string]bool, error) {
+	var hasWaits bool
+	if err := l.store.query(ctx, scanInto(&hasWaits), `SELECT true FROM perch_waits LIMIT 1`); !hasWaits {
+		return nil, err
+	}
+	var found []string
+	for chunk := range slices.Chunk(keys, idsPerStatement) {
+		var args []any
+		query := `SELECT DISTINCT resource FROM perch_waits WHERE resource IN (` + appendArgs(&args, chunk) + `)`
+		if err := l.store.query(ctx, scanAll(&found), query, args...); err != nil {
+			return nil, err
+		}
+	}
+	watched := map[string]bool{}
+	for _, key := range found {
+		watched[key] = true
+	}
+	return watched, nil
+}

@@ -89,11 +89,12 @@ func BenchmarkUrgent(b *testing.B) {
 	const otherType = `{"type":"sms.failed","data":{"sms_id":"sms_%d","urgent":true}}`
 	const otherTenant = `{"type":"email.delivered","data":{"email_id":"em_%d","broadcast_id":"eb_1","tenant":"small","urgent":true}}`
 	const plain = `steps: [{id: s1, http: {to: app, path: /1}}]`
+	const batched = `batch: {size: 500, wait: 10s}, steps: [{id: s1, http: {to: app, path: /1, json: "${{ events.map(e, e.body) }}"}}]`
 	for _, c := range []struct{ name, source, destination, handler, body string }{
 		{name: "type", handler: plain, body: otherType},
 		{name: "tenant", source: `fair_by: "event.data.?tenant.orValue('large')"`, handler: plain, body: otherTenant},
 		{name: "tenant-rate", source: `fair_by: "event.data.?tenant.orValue('large')"`, destination: "rate: 20/s", handler: plain, body: otherTenant},
-		{name: "type-bulk", source: "bulk: true", handler: "batch: {size: 500, wait: 10s}, " + plain, body: otherType},
+		{name: "type-bulk", source: "bulk: true", handler: batched, body: otherType},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			app := newSink(b, 1)

@@ -28,7 +28,7 @@ type candidate struct {
 var candidates = []candidate{
 	{name: "ceiling", kind: "ceiling", events: 100_000},
 	{name: "inbox", kind: "inbox", events: 20_000},
-	{name: "river", kind: "river", events: 10_000, steps: 1},
+	{name: "river", kind: "river", events: 100_000, steps: 1},
 	{name: "plain-1", kind: "plain", events: 500, steps: 1},
 	{name: "plain-3", kind: "plain", events: 300, steps: 3},
 	{name: "perch-burst", kind: "perch", events: 100_000},

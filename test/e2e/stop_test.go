@@ -180,3 +180,43 @@ func TestHoursAndAComputedTimeoutOnTheRealClock(t *testing.T) {
 	equal(t, "the step is still held", strings.Contains(p.Run("events", "show", "night"), "waiting"), true)
 	checkHistoryReplays(t, p.Temporal, "night", "hours")
 }
+
+// The handler has a batch, so its condition is not stored, and each receipt wakes its group.
+func TestCancelOnStopsAskingForSignalsButStillStops(t *testing.T) {
+	t.Parallel()
+	app := rig.NewApp(t, nil)
+	p := rig.Serve(t, stopConfig+`
+  h:
+    on: sms.accepted
+    batch: {size: 1, wait: 1s}
+    cancel_on: [{for: sms.delivered, if: "awaited.id == 'last'"}]
+    steps:
+      - {id: first, http: {to: app, path: /first, json: {}}}
+      - {id: failure, wait: {for: sms.failed, timeout: 1h}}
+      - {id: after, http: {to: app, path: /after, json: {}}}
+`, "APP_URL="+app.URL)
+	sendSMSEvent(p, "busy", "accepted")
+	group := app.Await("/first", 1)[0].ID
+	c := dial(t, p.Temporal)
+	// growthFrom sends a receipt, and returns how many entries the group's history has gained meanwhile.
+	growthFrom := func(id string) int64 {
+		length := func() int64 {
+			described, err := c.DescribeWorkflowExecution(t.Context(), group, "")
+			equal(t, "describing the group", err, nil)
+			return described.GetWorkflowExecutionInfo().GetHistoryLength()
+		}
+		before := length()
+		p.Send(id, smsEvent("delivered", "busy"))
+		p.Await(id, plan.Done)
+		return length() - before
+	}
+	for n := 0; growthFrom(fmt.Sprint("receipt_", n)) > 0; n++ {
+		if n > 500 {
+			t.Fatal("every receipt adds to the history")
+		}
+	}
+	growthFrom("last")
+	sendSMSEvent(p, "busy", "failed")
+	equal(t, "the handler", p.Await(group, plan.Done).Handlers[0].State, plan.Stopped)
+	equal(t, "calls after the stop", len(app.Calls("/after")), 0)
+}

@@ -317,3 +317,20 @@ func TestOperatorsNeverReachAnotherTaskQueue(t *testing.T) {
 	awaitCounts(t, owner, 2, 0)
 	equal(t, "calls", len(app.Calls("")), 2)
 }
+
+func TestAResumedWaitFindsAnEventThatCameMeanwhile(t *testing.T) {
+	t.Parallel()
+	p := rig.Serve(t, birdSource+`
+handlers:
+  waiter: {on: sms.sent, steps: [{id: receipt, wait: {for: sms.delivered, timeout: 1d}}]}
+  sibling: {on: sms.sent, steps: [{sleep: 2s}, {id: long, wait: {for: sms.failed, timeout: 1d}}]}
+`)
+	p.Send("sent", smsEvent("sent", "sms_1"))
+	awaitStep(p, "sent", "sibling/long", plan.Waiting)
+	terminate(t, p, "sent")
+	awaitFailures(t, p, "failed 1 "+terminatedCause)
+	p.Send("receipt", smsEvent("delivered", "sms_1"))
+	p.Await("receipt", plan.Done)
+	p.Run("events", "retry", "sent")
+	awaitStep(p, "sent", "waiter/receipt", plan.Done)
+}

@@ -20,7 +20,7 @@ const isRunning = "ExecutionStatus = 'Running'"
 
 // Index is the part of a Temporal client that finds workflows.
 type Index interface {
-	ListWorkflow(context.Context, *workflowservice.ListWorkflowExecutionsRequest) (*workflowservice.ListWorkflowExecutionsResponse, error)
+	visibility.Lister
 	CountWorkflow(context.Context, *workflowservice.CountWorkflowExecutionsRequest) (*workflowservice.CountWorkflowExecutionsResponse, error)
 	DescribeWorkflowExecution(ctx context.Context, workflowID, runID string) (*workflowservice.DescribeWorkflowExecutionResponse, error)
 }
@@ -52,29 +52,17 @@ func unplannedRuns(taskQueue string, q Query) string {
 // list yields the events of all the workflows that a visibility query finds. An error ends the sequence.
 func list(ctx context.Context, index Index, query string) iter.Seq2[pendingEvent, error] {
 	return func(yield func(pendingEvent, error) bool) {
-		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: pageSize}
-		for {
-			page, err := index.ListWorkflow(ctx, request)
-			if err != nil {
-				yield(pendingEvent{}, err)
+		for run, err := range visibility.List(ctx, index, query, pageSize) {
+			ev := pendingEvent{
+				id:         run.GetExecution().GetWorkflowId(),
+				source:     visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrSource),
+				resource:   visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrResource),
+				eventType:  visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrType),
+				receivedAt: visibility.Attribute[time.Time](run.GetSearchAttributes(), plan.AttrReceivedAt),
+			}
+			if !yield(ev, err) {
 				return
 			}
-			for _, run := range page.GetExecutions() {
-				ev := pendingEvent{
-					id:         run.GetExecution().GetWorkflowId(),
-					source:     visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrSource),
-					resource:   visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrResource),
-					eventType:  visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrType),
-					receivedAt: visibility.Attribute[time.Time](run.GetSearchAttributes(), plan.AttrReceivedAt),
-				}
-				if !yield(ev, nil) {
-					return
-				}
-			}
-			if len(page.GetNextPageToken()) == 0 {
-				return
-			}
-			request.NextPageToken = page.GetNextPageToken()
 		}
 	}
 }

@@ -3,11 +3,17 @@
 package visibility
 
 import (
+	"context"
+	"iter"
 	"strings"
 
 	commonpb "go.temporal.io/api/common/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
+
+	"github.com/perch/perch/internal/encryption"
 )
 
 var escaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
@@ -41,4 +47,34 @@ func AboutResource(resource string) string {
 	// The other two tests imply this one. It is here because an index can serve it.
 	hasPrefix := "PerchResource STARTS_WITH " + Quote(resource)
 	return hasPrefix + " AND (" + isResource + " OR " + isPart + ")"
+}
+
+// Lister is the part of a Temporal client that lists workflows.
+type Lister interface {
+	ListWorkflow(context.Context, *workflowservice.ListWorkflowExecutionsRequest) (*workflowservice.ListWorkflowExecutionsResponse, error)
+}
+
+// List yields every workflow that a query selects. An error ends the sequence.
+func List(ctx context.Context, lister Lister, query string, pageSize int32) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
+	// The memo of someone else's workflow may need a key that this process does not have.
+	ctx = encryption.WithoutEncryption(ctx)
+	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
+		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: pageSize}
+		for {
+			page, err := lister.ListWorkflow(ctx, request)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, run := range page.GetExecutions() {
+				if !yield(run, nil) {
+					return
+				}
+			}
+			request.NextPageToken = page.GetNextPageToken()
+			if len(request.NextPageToken) == 0 {
+				return
+			}
+		}
+	}
 }

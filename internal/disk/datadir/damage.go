@@ -60,8 +60,9 @@ func (e *DamageError) CanBeSalvaged() bool { return e.File == Spool && e.State =
 
 // consequences says what is lost with each file.
 var consequences = map[string]string{ //nolint:gosec // Secret is the name of a file
-	Secret:     "Perch makes a new secret, which your senders do not have",
-	Store:      "statuses, waits, `once` claims, open groups and large bodies are lost",
+	Secret: "Perch makes a new secret, which your senders do not have",
+	Store: "statuses, waits, `once` claims, open groups and large bodies are lost, " +
+		"and so are the event log with its bulk events, queues, the list of erased ids and saved OAuth2 tokens",
 	Spool:      "the events that were waiting in it are lost",
 	Temporal:   "unfinished events are lost, and an event that is sent again is handled again",
 	Visibility: "events still finish, but the earlier ones are missing from lists",

@@ -11,9 +11,9 @@ import (
 
 const (
 	// maxBulkSize is the most events that are recorded at once.
-	maxBulkSize = 2000
-	// bulkBatchTime is how long a batch should take, including its wait for the other drain. Other events need the store too.
-	bulkBatchTime = 1600 * time.Millisecond
+	maxBulkSize = 5000
+	// bulkBatchTime is how long a batch should take, including its wait for the other drain. A small class waits that long for its turn.
+	bulkBatchTime = 4 * time.Second
 	// minBulkSize keeps a slow store from getting a transaction for each event.
 	minBulkSize = 100
 	// bulkDrains is two, so that one batch is read and evaluated while another is written.
@@ -26,6 +26,8 @@ const (
 type Bulk interface {
 	// MayRecord reports whether any event of this source and type can be recorded that way. It must be quick.
 	MayRecord(source, eventType string) bool
+	// NeedsWorkflow reports whether such an event is known to need a workflow all the same. It may miss some.
+	NeedsWorkflow(event.Event) bool
 	// Record records the events that it can, and reports for each whether it needs a workflow instead.
 	// After an error it is called again with the same events.
 	Record(context.Context, []event.Event) (needsWorkflow []bool, err error)
@@ -34,6 +36,13 @@ type Bulk interface {
 // isBulk reports whether a class goes to the bulk drain.
 func (s *Spool) isBulk(class classKey) bool {
 	return s.opts.Bulk != nil && !class.needsWorkflow && s.opts.Bulk.MayRecord(class.source, class.eventType)
+}
+
+// classOnArrival returns an event's class. One that needs a workflow is set apart at once, so that it does not wait for a batch.
+func (s *Spool) classOnArrival(ev event.Event) classKey {
+	class := classOf(ev)
+	class.needsWorkflow = s.isBulk(class) && s.opts.Bulk.NeedsWorkflow(ev)
+	return class
 }
 
 // bulkDrain is one of the goroutines that record events in bulk.

@@ -124,6 +124,8 @@ type evenBulk struct {
 
 func (*evenBulk) MayRecord(string, string) bool { return true }
 
+func (*evenBulk) NeedsWorkflow(event.Event) bool { return false }
+
 func (b *evenBulk) Record(_ context.Context, events []event.Event) (needsWorkflow []bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -165,6 +167,8 @@ func TestTheBulkDrainPassesOnWhatNeedsAWorkflow(t *testing.T) {
 type poisonedBulk struct{}
 
 func (poisonedBulk) MayRecord(string, string) bool { return true }
+
+func (poisonedBulk) NeedsWorkflow(event.Event) bool { return false }
 
 func (poisonedBulk) Record(_ context.Context, events []event.Event) (needsWorkflow []bool, err error) {
 	if slices.ContainsFunc(events, func(ev event.Event) bool { return ev.ID == "0005" }) {

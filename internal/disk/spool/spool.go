@@ -119,14 +119,15 @@ func (s *Spool) Close() error {
 // It returns nil or [event.ErrDuplicate] only once the event is on disk, either
 // in Temporal or in the spool.
 func (s *Spool) Start(ctx context.Context, ev event.Event) error {
+	class := s.classOnArrival(ev)
 	// A large body is slow to start, so it would often be spooled as well, and be in memory twice.
-	if s.depth() == 0 && len(ev.Body) <= maxBatchBytes && !s.isBulk(classOf(ev)) {
+	if s.depth() == 0 && len(ev.Body) <= maxBatchBytes && !s.isBulk(class) {
 		err := s.startDirectly(ctx, ev)
 		if err == nil || errors.Is(err, event.ErrDuplicate) {
 			return err
 		}
 	}
-	return s.enqueue(ctx, ev)
+	return s.enqueue(ctx, ev, class)
 }
 
 // startDirectly returns errBusy if too many direct starts are in flight, or if this one is slow.

@@ -28,6 +28,7 @@ var (
 // pendingWrite is an event that is waiting to be committed.
 type pendingWrite struct {
 	event       event.Event
+	class       classKey
 	workflowID  string
 	traceparent string
 	header      []byte
@@ -40,7 +41,7 @@ func (w *pendingWrite) size() int64 { return int64(len(w.header) + len(w.body)) 
 
 // enqueue adds an event to the queue, and returns once it is synced to disk.
 // If ctx ends first, enqueue fails, but the event may still be written.
-func (s *Spool) enqueue(ctx context.Context, ev event.Event) error {
+func (s *Spool) enqueue(ctx context.Context, ev event.Event, class classKey) error {
 	header, err := ev.MarshalJSON()
 	if err != nil {
 		return err
@@ -49,6 +50,7 @@ func (s *Spool) enqueue(ctx context.Context, ev event.Event) error {
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	w := &pendingWrite{
 		event:       ev,
+		class:       class,
 		workflowID:  ev.WorkflowID(),
 		traceparent: carrier["traceparent"],
 		header:      s.opts.Keys.Encrypt(addChecksum(header, ev.Body)),
@@ -107,7 +109,7 @@ func (s *Spool) commit(group []*pendingWrite) {
 		}
 		for _, w := range accepted {
 			st.lastSeq++
-			st.add(classOf(w.event), w.event.Tenant, newEntry(st.lastSeq, w.workflowID, w.event, w.size()))
+			st.add(w.class, w.event.Tenant, newEntry(st.lastSeq, w.workflowID, w.event, w.size()))
 		}
 		st.totalAdded += int64(len(accepted))
 		st.wakeDrains()

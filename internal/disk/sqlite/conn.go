@@ -5,6 +5,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"regexp"
+	"strconv"
 
 	sqlite3 "modernc.org/sqlite/lib"
 )
@@ -53,13 +55,34 @@ func (c *conn) cachedStatement(query string) (*statement, error) {
 	if c.addHints != nil {
 		hinted = c.addHints(query)
 	}
-	prepared, err := c.Prepare(hinted)
+	prepared, err := c.Prepare(withoutNumbers(hinted))
 	if err != nil {
 		return nil, ReportIfDamage(c.path, err)
 	}
 	stmt := &statement{Stmt: prepared}
 	c.statements[query] = stmt
 	return stmt, nil
+}
+
+// placeholderOrText matches a numbered placeholder, or a quoted text in which one would not count.
+var placeholderOrText = regexp.MustCompile(`\$\d+|'[^']*'|"[^"]*"`)
+
+// withoutNumbers writes the placeholders $1, $2 and so on as ?, if each is used once and in order.
+// The driver takes time to bind numbered ones that grows with the square of their count.
+func withoutNumbers(query string) string {
+	next, isInOrder := 1, true
+	rewritten := placeholderOrText.ReplaceAllStringFunc(query, func(match string) string {
+		if match[0] != '$' {
+			return match
+		}
+		isInOrder = isInOrder && match == "$"+strconv.Itoa(next)
+		next++
+		return "?"
+	})
+	if !isInOrder {
+		return query
+	}
+	return rewritten
 }
 
 func (c *conn) closeIdleStatements() {

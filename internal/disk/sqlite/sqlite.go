@@ -40,14 +40,7 @@ func DSN(path string, pragmas ...string) string {
 
 // durableDSN is [DSN] with the pragmas that make each commit survive a crash.
 func durableDSN(path string, extraPragmas []string) string {
-	pragmas := []string{
-		"journal_mode(WAL)",
-		"synchronous(FULL)",
-		// Checkpoint when the log reaches 32 MB, which is eight times the default.
-		// A page that changes often is then copied into the file once, not eight times.
-		"wal_autocheckpoint(8000)",
-		"journal_size_limit(40000000)",
-	}
+	pragmas := append([]string{"journal_mode(WAL)", "synchronous(FULL)"}, logPragmas(UsualLogPages)...)
 	return DSN(path, append(pragmas, extraPragmas...)...)
 }
 
@@ -111,4 +104,32 @@ func extendedCode(err error) (code int, ok bool) {
 		return 0, false
 	}
 	return sqliteErr.Code(), true
+}
+
+// Tuning says how much memory and disk a connection may use to write less.
+type Tuning struct {
+	// LogPages is the length at which the write-ahead log is copied into the database.
+	// The longer the log, the less often a page that keeps changing is copied.
+	LogPages int
+	// CacheKiB is the size of the page cache. A transaction that outgrows it writes some pages several times.
+	CacheKiB int
+}
+
+// UsualLogPages is 32 MB, which is eight times SQLite's default.
+const UsualLogPages = 8000
+
+func logPragmas(pages int) []string {
+	// The file is cut back only if it has grown well past its length, because growing it again is slow.
+	const bytesForEachPage = 5000
+	return []string{fmt.Sprintf("wal_autocheckpoint(%d)", pages), fmt.Sprintf("journal_size_limit(%d)", pages*bytesForEachPage)}
+}
+
+// Set tunes the transaction's connection, until it is tuned again.
+func (t Tuning) Set(ctx context.Context, tx *sql.Tx) error {
+	for _, pragma := range append(logPragmas(t.LogPages), fmt.Sprintf("cache_size(-%d)", t.CacheKiB)) {
+		if _, err := tx.ExecContext(ctx, "PRAGMA "+pragma); err != nil {
+			return err
+		}
+	}
+	return nil
 }

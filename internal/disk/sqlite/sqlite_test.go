@@ -80,3 +80,33 @@ func TestANewConnectionDoesNotCreateADatabaseOverALog(t *testing.T) {
 		t.Errorf("Ping() = %v, and the log has %d bytes", err, fileSize(path+LogSuffix))
 	}
 }
+
+func TestAConnectionCanBeTunedAgainAndAgain(t *testing.T) {
+	db := OpenShared(filepath.Join(t.TempDir(), "a.db"))
+	defer db.Close()
+	for _, want := range []Tuning{{9000, 100}, {500, 200}, {9000, 100}} {
+		tx, err := db.Begin()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got Tuning
+		err = errors.Join(want.Set(t.Context(), tx), tx.Commit(),
+			db.QueryRow(`PRAGMA wal_autocheckpoint`).Scan(&got.LogPages),
+			db.QueryRow(`SELECT -cache_size FROM pragma_cache_size`).Scan(&got.CacheKiB))
+		if err != nil || got != want {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	}
+}
+
+func TestOnlyPlaceholdersInOrderLoseTheirNumbers(t *testing.T) {
+	for query, want := range map[string]string{
+		`SELECT $1, '$2', "$2", $2`: `SELECT ?, '$2', "$2", ?`,
+		`SELECT $2, $1`:             `SELECT $2, $1`,
+		`SELECT $1, $2, $1`:         `SELECT $1, $2, $1`,
+	} {
+		if got := withoutNumbers(query); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

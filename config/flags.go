@@ -19,7 +19,7 @@ type Flags struct {
 	// Scheme is the source's scheme, and its name. If it is set, events are forwarded as the sender
 	// would send them. Empty means "bird", with requests that are signed as Standard Webhooks.
 	Scheme string
-	// Secrets are the source's secrets. They are separated by spaces, or given as file:PATH.
+	// Secrets are the source's secrets. They are one on each line, or are given as file:PATH.
 	Secrets string
 	// Path and PublicURL are the source's settings of those names. They may be empty.
 	Path, PublicURL string
