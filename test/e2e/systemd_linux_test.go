@@ -40,7 +40,7 @@ func accessOf(t *testing.T, path string) string {
 	return fmt.Sprintf("%d:%d %o", stat.Uid, stat.Gid, info.Mode().Perm())
 }
 
-// installService lays out a machine as docs/production.md does, under a temporary folder. The
+// installService lays out a machine as docs/install.md does, under a temporary folder. The
 // result's process is the unit's command, run by the service's user. Its other commands are run by root.
 func installService(t *testing.T) (p *rig.Perch, dataDir string) {
 	p = rig.New(t)
@@ -63,10 +63,11 @@ func installService(t *testing.T) (p *rig.Perch, dataDir string) {
 	p.Dir = root + unitSetting(t, "WorkingDirectory")
 	dataDir = root + "/var/lib/" + unitSetting(t, "StateDirectory")
 	install("-d", root)
-	install("-D", p.Program, root+command[0])
+	program := root + "/usr/bin/" + command[0]
+	install("-D", p.Program, program)
 	install("-d", "-o", user, "-g", user, p.Dir)
 	install("-d", "-o", user, "-g", user, "-m", unitSetting(t, "StateDirectoryMode"), dataDir)
-	p.Program = root + command[0]
+	p.Program = program
 	p.Env = append(p.Env, strings.Replace(unitSetting(t, "Environment"), "=", "="+root, 1))
 	p.Process = testenv.NewProcess(t, func() *exec.Cmd {
 		cmd := p.Command(command[1:]...)
