@@ -24,6 +24,7 @@ destinations: {DESTINATIONS}
 handlers:
   tickets:
     on: [email.*, sms.*]
+    if: "!has(event.data.job)"
     steps:
       - {id: take, http: {to: TARGET, path: /take}, retry: {max_wait: 4s}}
       - id: show
@@ -52,6 +53,8 @@ type app struct {
 	log []call
 	// flowLog holds the calls of [flowHandlers], which are not in log.
 	flowLog []call
+	// jobLog holds the calls of [jobHandlers], which are in neither.
+	jobLog []call
 	// handled holds the ids of the events that have shown their ticket in a successful call.
 	handled map[string]bool
 }
@@ -86,9 +89,12 @@ func (a *app) respond(w http.ResponseWriter, _ *http.Request, received rig.Call)
 	_ = json.Unmarshal([]byte(received.Body), &c)
 
 	a.mu.Lock()
-	if strings.HasPrefix(c.path, flowPathPrefix) {
+	switch {
+	case strings.HasPrefix(c.path, flowPathPrefix):
 		a.flowLog = append(a.flowLog, c)
-	} else {
+	case strings.HasPrefix(c.path, jobPathPrefix):
+		a.jobLog = append(a.jobLog, c)
+	default:
 		a.log = append(a.log, c)
 	}
 	if c.succeeded && c.path == "/show" {

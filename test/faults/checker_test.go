@@ -112,13 +112,13 @@ func TestCheckerCatchesEarlyAcknowledgement(t *testing.T) {
 func TestCheckerCatchesTheOtherViolations(t *testing.T) {
 	s := scenario{statuses: map[string]string{"sms_1": "delivered"}, watched: []string{"sms_1"}}
 	attempts := []attempt{
-		{delivery: delivery{id: "a", body: "{}"}, status: 204},
+		{delivery: delivery{id: "msg_a", body: "{}"}, status: 204},
 		{delivery: delivery{id: "b", forgery: wrongSecret}, status: 204},
 	}
 	calls := []call{
-		{id: "a", path: "/take", key: "1", body: "{}"},
-		{id: "a", path: "/take", key: "2", body: "{}"},
-		{id: "a", path: "/show", succeeded: true, Resource: "sms_1", Status: "sent", Version: 1},
+		{id: "msg_a", path: "/take", key: "1", body: "{}"},
+		{id: "msg_a", path: "/take", key: "2", body: "{}"},
+		{id: "msg_a", path: "/show", succeeded: true, Resource: "sms_1", Status: "sent", Version: 1},
 	}
 	got := slices.Sorted(maps.Keys(findViolations(s, attempts, calls)))
 	want := []string{wrongWait, forged, wrongStatus, keyChanged}

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/url"
@@ -34,6 +35,9 @@ type deployment struct {
 	isBulk bool
 	// fillerCount is the number of events that have been sent only to cause a backlog.
 	fillerCount int
+	// program is the perch that nodes start with. It is empty for this tree's.
+	program  string
+	erasures erasures
 }
 
 // fault is one thing that can go wrong.
@@ -98,6 +102,7 @@ func (d *deployment) addKillFault(name string, p *testenv.Process) {
 
 // startNode starts a Perch with the suite's config, and adds a fault that kills it.
 func (d *deployment) startNode(name string, p *rig.Perch) {
+	p.Program = cmp.Or(d.program, p.Program)
 	p.Env = append(p.Env, "APP_URL="+d.appURL)
 	p.Write("secret", rig.Secret)
 	p.Write("perch.yaml", d.config(0))
@@ -179,9 +184,13 @@ func (d *deployment) config(edition int32) string {
 		destinations = append(destinations,
 			fmt.Sprintf(`%s: {http: {url: env:APP_URL, headers: {Edition: "%d"}}}`, name, edition))
 	}
+	source := "scheme: bird,"
+	if d.isBulk {
+		source += " bulk: true,"
+	}
 	return strings.NewReplacer(
 		"DESTINATIONS", strings.Join(destinations, ", "),
-		"scheme: bird,", fmt.Sprintf("scheme: bird, bulk: %t,", d.isBulk),
+		"scheme: bird,", source,
 		"TARGET", d.destinations[len(d.destinations)-1],
 	).Replace(d.template)
 }

@@ -36,7 +36,7 @@ func TestFaults(t *testing.T) {
 		"files": func(d *deployment) {
 			d.startEmbedded()
 			d.faults = slices.DeleteFunc(d.faults, func(f fault) bool {
-				return !strings.HasPrefix(f.name, fileFault) && f.name != renameFault && f.name != backlogFault
+				return !strings.HasPrefix(f.name, fileFault) && !slices.Contains([]string{renameFault, backlogFault, erasureFault}, f.name)
 			})
 		},
 	}
@@ -44,14 +44,19 @@ func TestFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := newDeployment(t)
-			d.template += flowHandlers
+			d.template += flowHandlers + jobHandlers
+			d.addFault(erasureFault, d.eraseSomeone)
 			d.isBulk = name != "files"
 			start(d)
 			s := newScenario(d.random, *eventCount, true)
 			stopStreams := d.startFlowStreams()
+			stopJobs := d.startJobs()
 			d.sendWithFaults(s, *faultCount)
+			jobs := stopJobs()
 			d.verifyFlow(stopStreams()).report(t)
+			d.verifyErasures().report(t)
 			d.verify(s).report(t)
+			d.verifyJobs(jobs).report(t)
 		})
 	}
 }

@@ -194,10 +194,19 @@ func (s flowStream) pathsDueFor(i int) []string {
 func (s flowStream) findOvertaking(calls []call, firstPath, lastPath string) (ids []string) {
 	// current is the index of the first event of the latest run, and ended counts the events whose runs have ended.
 	current, ended := 0, 0
+	places := map[string]int{}
+	for i, ev := range s.events {
+		places[ev.id] = i
+	}
 	for _, c := range calls {
 		members := membersOf(c)
-		i := slices.IndexFunc(s.events, func(ev flowEvent) bool { return slices.Contains(members, ev.id) })
-		if i < 0 || c.path != firstPath && c.path != lastPath {
+		i := len(s.events)
+		for _, id := range members {
+			if place, isOwn := places[id]; isOwn {
+				i = min(i, place)
+			}
+		}
+		if i == len(s.events) || c.path != firstPath && c.path != lastPath {
 			continue
 		}
 		if i < current || i > ended {

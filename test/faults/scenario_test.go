@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// scenarioPrefix starts the id of each genuine event of a scenario.
+const scenarioPrefix = "msg_"
+
 // scenario is a list of webhooks about emails and texts, together with the results that they must lead to.
 type scenario struct {
 	// deliveries is in the order of sending, and includes duplicates and forgeries.
@@ -79,7 +82,7 @@ func newScenario(random *rand.Rand, events int, withWaits bool) scenario {
 			generated++
 			timestamp := time.Date(2026, 10, 20, 9, minute, 0, 0, time.UTC).Format(time.RFC3339)
 			d := delivery{
-				id:   fmt.Sprint("msg_", generated),
+				id:   fmt.Sprint(scenarioPrefix, generated),
 				body: fmt.Sprintf(`{"type":"%s.%s", "timestamp":%q, "data":%s}`, history.channel, name, timestamp, data),
 			}
 			scheduled = append(scheduled, schedule(random, d, generated, events)...)

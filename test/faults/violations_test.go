@@ -50,7 +50,7 @@ func findViolations(s scenario, attempts []attempt, calls []call) violations {
 			continue
 		}
 		sentBodies[a.id] = a.body
-		if a.acknowledged() && !strings.HasPrefix(a.id, fillerPrefix) && !strings.HasPrefix(a.id, flowPrefix) {
+		if a.acknowledged() && strings.HasPrefix(a.id, scenarioPrefix) {
 			acknowledged[a.id] = true
 		}
 	}
