@@ -86,7 +86,8 @@ func (s *stepRun) runInline(ctx workflow.Context, name string, task plan.Task) (
 // saveEarlierAttempt puts the result of the handler's previous step in the history, if this step can then run inline too.
 func (s *stepRun) saveEarlierAttempt(ctx workflow.Context) error {
 	h := s.handler
-	if h.run.planVersion < 3 || !h.hasUnsavedAttempt || !h.allowsInline(s.Step) || ctx.Err() != nil {
+	isCanceled := ctx.Err() != nil
+	if h.run.planVersion < 3 || !h.hasUnsavedAttempt || !h.allowsInline(s.Step) || isCanceled {
 		return nil
 	}
 	if err := h.run.endTask(ctx, h.Name+": save"); err != nil {

@@ -80,7 +80,7 @@ func (l *Log) BulkEvents(ctx context.Context, q BulkQuery, below Position, limit
 	}
 	query := `SELECT received_at, seq, id, source, type, resource, is_bulk, NULL FROM perch_events` + q.where(&args) +
 		` AND (` + receivedAt + `, seq) < ($1, $2) ORDER BY ` + receivedAt + ` DESC, seq DESC LIMIT $3`
-	return l.readLogged(ctx, maxPageBytes, query, args...)
+	return l.readLogged(ctx, query, args...)
 }
 
 // CountBulk counts the selected events.

@@ -11,7 +11,6 @@ import (
 	"github.com/perch/perch/internal/report"
 )
 
-
 // Planning and the bulk drain race for the same ids. The events are about one email and its recipients, so they also share locks.
 func testOneClaimOnAnID(t *testing.T, s *Store) {
 	const events = 300

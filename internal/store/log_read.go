@@ -39,15 +39,16 @@ type Logged struct {
 
 const selectLogged = `SELECT received_at, seq, id, source, type, resource, is_bulk, record FROM perch_events `
 
-// readLogged runs a query that starts with selectLogged. It stops early once it has read maxBytes.
-func (l *Log) readLogged(ctx context.Context, maxBytes int, query string, args ...any) (page []Logged, err error) {
+// readLogged runs a query that starts with selectLogged. It stops early once it has read maxPageBytes.
+func (l *Log) readLogged(ctx context.Context, query string, args ...any) (page []Logged, err error) {
+	bytes := 0
 	scan := func(rows *sql.Rows) error {
 		var row Logged
 		if err := rows.Scan(&row.ReceivedAt, &row.Seq, &row.ID, &row.Source, &row.Type, &row.Resource, &row.IsBulk, &row.record); err != nil {
 			return err
 		}
 		page = append(page, row)
-		if maxBytes -= len(row.record); maxBytes <= 0 {
+		if bytes += len(row.record); bytes >= maxPageBytes {
 			return errStopScan
 		}
 		return nil
@@ -72,7 +73,7 @@ func (l *Log) Open(ctx context.Context, row Logged) (ev event.Event, err error) 
 // It returns fewer than limit if they are large, and none at the end.
 func (l *Log) Events(ctx context.Context, below Position, since time.Time, limit int) ([]Logged, error) {
 	const query = selectLogged + `WHERE (received_at, seq) < ($1, $2) AND received_at >= $3 ORDER BY received_at DESC, seq DESC LIMIT $4`
-	return l.readLogged(ctx, maxPageBytes, query, below.ReceivedAt, below.Seq, since.UnixMicro(), limit)
+	return l.readLogged(ctx, query, below.ReceivedAt, below.Seq, since.UnixMicro(), limit)
 }
 
 // Count returns the number of events that [Log.Events] has still to give.
@@ -84,7 +85,7 @@ func (l *Log) Count(ctx context.Context, below Position, since time.Time) (count
 
 // Event returns the row of the event with this workflow id, or nil if the log has none.
 func (l *Log) Event(ctx context.Context, id string) (*Logged, error) {
-	rows, err := l.readLogged(ctx, maxPageBytes, selectLogged+`WHERE id = $1`, id)
+	rows, err := l.readLogged(ctx, selectLogged+`WHERE id = $1`, id)
 	if len(rows) == 0 {
 		return nil, err
 	}

@@ -148,7 +148,7 @@ func (l *Log) Find(ctx context.Context, terms []string, below Position, limit in
 	}
 	query := `SELECT received_at, seq, id, source, type, resource, is_bulk, NULL FROM perch_events
 		WHERE seq IN (` + strings.Join(perTerm, " UNION ") + `) ORDER BY received_at + 0 DESC, seq DESC LIMIT $3`
-	return l.readLogged(ctx, maxPageBytes, query, args...)
+	return l.readLogged(ctx, query, args...)
 }
 
 // WasFound reports whether the resource of a row has an event with one of the terms at or above a position.

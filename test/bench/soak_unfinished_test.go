@@ -110,7 +110,7 @@ func (s *soak) finishUnfinishedWork() {
 			calls := s.app.Calls("/" + work.kind)
 			if !slices.ContainsFunc(calls, func(c rig.Call) bool { return c.Body == work.want }) {
 				detail, err := s.perch.API.Event(s.b.Context(), work.id)
-				return fmt.Errorf("%s has not posted %s: calls %+v; state %s, %v", work.id, work.want, calls, detail.State, err)
+				return fmt.Errorf("%s has not posted %s: calls %+v; state %s, %w", work.id, work.want, calls, detail.State, err)
 			}
 			return nil
 		})

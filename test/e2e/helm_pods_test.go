@@ -61,7 +61,7 @@ func (p pod) projectConfig(config string) {
 func (p pod) project(volume, name, content string) {
 	dir := filepath.Join(p.Dir, volume)
 	equal(p.t, "making the volume", os.MkdirAll(dir, 0o750), nil)
-	version, _ := os.MkdirTemp(dir, "..version") //nolint:usetesting // it must be in the volume
+	version, _ := os.MkdirTemp(dir, "..version")
 	equal(p.t, "writing", os.WriteFile(filepath.Join(version, name), []byte(content), 0o440), nil)
 	equal(p.t, "linking", os.Symlink(filepath.Base(version), filepath.Join(dir, "..data_tmp")), nil)
 	equal(p.t, "switching", os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")), nil)

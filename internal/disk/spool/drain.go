@@ -75,11 +75,11 @@ func (s *Spool) Drain(ctx context.Context) {
 			rest = burstDelay
 		}
 		count, err := s.drainBatch(ctx, fromLarge, failuresBySeq)
-		switch {
-		case count == 0:
+		switch count {
+		case 0:
 			s.shrink()
 			return untilWoken, err
-		case count == drainBatchSize:
+		case drainBatchSize:
 			return 0, err // The small classes have more to start.
 		}
 		return rest, err
