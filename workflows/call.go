@@ -173,7 +173,7 @@ func (s *stepRun) runActivity(ctx workflow.Context, name string, task plan.Task,
 	if err := s.handler.regainTurn(ctx); err != nil {
 		return plan.Result{}, err
 	}
-	if task.PriorAttempts == 0 && s.mayRunInline() {
+	if task.PriorAttempts == 0 && s.mayRunInline(ctx) {
 		result, err := s.runInline(ctx, name, task)
 		// A pending result means that the destination allowed no inline attempt, so nothing ran.
 		if !result.Pending {

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -39,9 +40,13 @@ func keepTasksShort(ctx workflow.Context) (restore func()) {
 }
 
 // mayRunInline reports whether the step's first attempt can be made inline now.
-func (s *stepRun) mayRunInline() bool {
+func (s *stepRun) mayRunInline(ctx workflow.Context) bool {
 	// After two unsaved attempts, a crash would repeat both.
-	return s.handler.allowsInline(s.Step) && !s.handler.hasUnsavedAttempt
+	if !s.handler.allowsInline(s.Step) || s.handler.hasUnsavedAttempt {
+		return false
+	}
+	// The retry that resets a workflow also signals it. See [handler.expectsSignals].
+	return !isAfterReset(ctx, fmt.Sprintf("schedule %s#%d", s.title(), s.report.Attempts))
 }
 
 func (h *handler) allowsInline(planned plan.Step) bool {

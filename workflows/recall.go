@@ -26,7 +26,7 @@ func (s *stepRun) recall(ctx workflow.Context) (recalled bool, err error) {
 }
 
 // isAfterReset reports whether the workflow has been reset, and is past the history that the reset copied.
-// That history was recorded without any recall. A version for each use of this function, which needs
+// That history was recorded by a run that had not been reset. A version for each use of this function, which needs
 // a name of its own, tells it from what comes after the reset.
 func isAfterReset(ctx workflow.Context, name string) bool {
 	info := workflow.GetInfo(ctx)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -229,7 +230,14 @@ func startRunWithoutPerch(t *testing.T, address string, options client.StartWork
 func TestRunsThatABrokenWorkerStrandsAreShownAndResumed(t *testing.T) {
 	t.Parallel()
 	server := testenv.Temporal(t, "system.numConsecutiveWorkflowTaskProblemsToTriggerSearchAttribute=1")
-	app := rig.NewApp(t, nil)
+	// A retry signals the workflow that it has reset. If the signal arrives during a call, that must not repeat the call.
+	temporalClient := dial(t, server.Address)
+	var signaled sync.Map
+	app := rig.NewApp(t, func(_ http.ResponseWriter, r *http.Request, call rig.Call) {
+		if _, isRepeat := signaled.LoadOrStore(call.ID, true); !isRepeat {
+			equal(t, "signaling", temporalClient.SignalWorkflow(r.Context(), call.ID, "", plan.SignalWake, plan.WakeSignal{}), nil)
+		}
+	})
 	p := rig.New(t, "--temporal", server.Address, "--role", "receiver")
 	p.Env = append(p.Env, "APP_URL="+app.URL)
 	p.Write("perch.yaml", appConfig+`  h: {on: "*", steps: [{id: post, http: {to: app}}]}`)
