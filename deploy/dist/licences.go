@@ -13,6 +13,13 @@ import (
 
 var licenceName = regexp.MustCompile(`(?i)^(un)?(licen[cs]e|copying|notice|patents)([-_.].*)?$`)
 
+// withoutLicenceFile has a note for each module that is known to have none. Both come with Temporal.
+var withoutLicenceFile = map[string]string{
+	"github.com/cactus/go-statsd-client/statsd v0.0.0-20200423205355-cb0885a1018c": "Its source names its repository's licence, " +
+		"which is given here for github.com/cactus/go-statsd-client/v5.",
+	"github.com/nexus-rpc/nexus-proto-annotations v0.1.0": "See its repository.",
+}
+
 // packageFormat prints, for each package of another module, that module, its folder and the package's folder.
 const packageFormat = `{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}|{{.Dir}}|{{$.Dir}}{{end}}{{end}}`
 
@@ -26,7 +33,11 @@ func (r release) addLicences() error {
 	for _, module := range slices.Sorted(maps.Keys(folders)) {
 		files := licenceFiles(folders[module])
 		if len(files) == 0 {
-			return fmt.Errorf("%s has no licence file", module)
+			note, isKnown := withoutLicenceFile[module]
+			if !isKnown {
+				return fmt.Errorf("%s has no licence file", module)
+			}
+			fmt.Fprintf(&all, "======== %s\n\nThis module was published without a licence file. %s\n\n", module, note)
 		}
 		for _, file := range files {
 			text, err := os.ReadFile(file)

@@ -156,7 +156,7 @@ func (s *soak) sendSteadily(ctx context.Context) {
 func (s *soak) measurePeriod(period int, end time.Time) {
 	began := time.Now()
 	cpuBefore := cpuSeconds(s.b, s.perch.PID())
-	time.Sleep(time.Until(end))
+	time.Sleep(max(time.Until(end), time.Second)) // In a short run, the last burst may have used up the period.
 	cpuPerEvent := (cpuSeconds(s.b, s.perch.PID()) - cpuBefore) / (time.Since(began).Seconds() * soakRate)
 	s.mu.Lock()
 	delays := slices.Sorted(slices.Values(s.delays))

@@ -40,7 +40,8 @@ func followTutorial(t *testing.T, m *machine) {
 				awaitOutput(t, server, "perch events list")
 			}
 		case strings.HasPrefix(block.text, "mkdir "):
-			dir = strings.TrimSpace(m.run(script + "pwd"))
+			lines := strings.Split(strings.TrimSpace(m.run(script+"pwd")), "\n")
+			dir = lines[len(lines)-1]
 		case regexp.MustCompile(`^perch (events show|events list|failures)`).MatchString(block.text):
 			// A reader is slower than Perch, but this test is not.
 			testenv.Eventually(t, func() error {
