@@ -13,6 +13,7 @@ import (
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/cluster/intake"
 	"github.com/perch/perch/internal/flow/dispatch"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/workflows"
@@ -71,7 +72,7 @@ func (w *Worker) keepDispatching(ctx context.Context) {
 		select {
 		case <-time.After(rest):
 		case <-w.dispatcher.Changed:
-			sleep(ctx, minDispatchRest-time.Since(began))
+			idle.For(ctx, minDispatchRest-time.Since(began))
 		case <-ctx.Done():
 		}
 	}

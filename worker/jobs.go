@@ -81,11 +81,3 @@ func forEach[T any](ctx context.Context, items []T, do func(context.Context, T) 
 	}
 	return calls.Wait()
 }
-
-// sleep waits for a time, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/internal/cluster"
+	"github.com/perch/perch/internal/idle"
 )
 
 const (
@@ -32,7 +33,7 @@ func (w *Worker) keepScanning(ctx context.Context) {
 		if ctx.Err() == nil {
 			health.record(err, time.Now())
 		}
-		sleep(ctx, max(interval, scanRestFactor*scanPace*time.Duration(scanned)))
+		idle.For(ctx, max(interval, scanRestFactor*scanPace*time.Duration(scanned)))
 	}
 }
 
@@ -55,7 +56,7 @@ func (w *Worker) scan(ctx context.Context, before time.Time) (scanned int, first
 				w.demand.expectNow(step.Destination, workflowID, now)
 			}
 		}
-		sleep(ctx, scanPace)
+		idle.For(ctx, scanPace)
 	}
 	if scanned > 0 {
 		return scanned, nil // One workflow that cannot be read does not mean that the scan is blind.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/workflows"
 )
 
@@ -33,6 +34,6 @@ func (w *Worker) startWatchdog(ctx context.Context, source string) {
 			return
 		}
 		health.record(err, time.Now())
-		sleep(ctx, watchdogRetryInterval)
+		idle.For(ctx, watchdogRetryInterval)
 	}
 }

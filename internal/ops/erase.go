@@ -13,6 +13,7 @@ import (
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/cluster"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/search"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/scheme"
@@ -151,7 +152,7 @@ func (s *Service) carryOut(ctx context.Context, value *search.Matcher, p *eraseP
 		return err
 	}
 	// Until every node knows the digests, one could start a workflow again, or log an attempt.
-	if s.log().IsRemote() && len(p.workflowIDs) > 0 && !sleep(ctx, 2*ErasedRefreshInterval) {
+	if s.log().IsRemote() && len(p.workflowIDs) > 0 && !idle.For(ctx, 2*ErasedRefreshInterval) {
 		return ctx.Err()
 	}
 	if err := s.removeWorkflows(ctx, distinct(slices.Concat(p.workflowIDs, pending))); err != nil {
@@ -234,7 +235,7 @@ func (s *Service) deleteFromTemporal(ctx context.Context, ids []string) error {
 				return err
 			}
 		}
-		if !sleep(ctx, deletionPollInterval) || time.Now().After(deadline) {
+		if !idle.For(ctx, deletionPollInterval) || time.Now().After(deadline) {
 			return errors.Join(fmt.Errorf("%d workflows are still in Temporal", len(runs)), ctx.Err())
 		}
 	}
@@ -242,7 +243,7 @@ func (s *Service) deleteFromTemporal(ctx context.Context, ids []string) error {
 		return nil
 	}
 	// A workflow's history is the last thing that Temporal deletes, just after the workflow is no longer found.
-	if !sleep(ctx, deletionPollInterval) {
+	if !idle.For(ctx, deletionPollInterval) {
 		return ctx.Err()
 	}
 	return s.DropTasks(ctx, distinct(slices.AppendSeq(slices.Clone(ids), maps.Values(asked))))
@@ -266,13 +267,3 @@ func (s *Service) remainingRuns(ctx context.Context, ids []string) ([]*commonpb.
 }
 
 func distinct(ids []string) []string { return slices.Compact(slices.Sorted(slices.Values(ids))) }
-
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -17,6 +17,7 @@ import (
 	"github.com/perch/perch/internal/cluster"
 	"github.com/perch/perch/internal/cluster/visibility"
 	"github.com/perch/perch/internal/disk/spool"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/plan"
 	"github.com/perch/perch/internal/search"
 	"github.com/perch/perch/internal/store"
@@ -133,7 +134,7 @@ func (h *holders) awaitOtherSpools(ctx context.Context) error {
 		if err != nil || len(behind) == 0 {
 			return err
 		}
-		if time.Since(began) > otherSpoolsTimeout || !sleep(ctx, deletionPollInterval) {
+		if time.Since(began) > otherSpoolsTimeout || !idle.For(ctx, deletionPollInterval) {
 			for _, name := range behind {
 				h.unreached = append(h.unreached, fmt.Sprintf("the spool of the node %s is out of reach, and may hold events; "+
 					"erase again through that node, or once its spool has drained", name))
@@ -159,7 +160,7 @@ func (h *holders) lookInSpool(ctx context.Context) error {
 func (h *holders) awaitTracker(ctx context.Context) error {
 	// Those that are still being started were in the spool when it was read, or have come since.
 	for began := time.Now(); !h.Tracker.HasListedThoseStartedBy(began); {
-		if time.Since(began) > trackerTimeout || !sleep(ctx, deletionPollInterval/5) {
+		if time.Since(began) > trackerTimeout || !idle.For(ctx, deletionPollInterval/5) {
 			h.unreached = append(h.unreached, "Temporal has not listed the latest events yet; erase again")
 			break
 		}

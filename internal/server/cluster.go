@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 
 	"github.com/perch/perch/internal/cluster"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/store"
 )
 
@@ -65,7 +66,7 @@ func classifyClusterError(err error) error {
 
 // keepCheckingClusterStore stops the node if the others move to another store.
 func (n *Node) keepCheckingClusterStore(ctx context.Context) {
-	for sleep(ctx, storeCheckInterval) {
+	for idle.For(ctx, storeCheckInterval) {
 		if !n.connected.Load() {
 			continue
 		}

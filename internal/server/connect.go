@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/text/timetext"
 	"github.com/perch/perch/workflows"
 )
@@ -42,7 +43,7 @@ func (n *Node) connect(ctx context.Context) error {
 }
 
 func (n *Node) keepTryingToConnect(ctx context.Context) {
-	for sleep(ctx, time.Second) {
+	for idle.For(ctx, time.Second) {
 		err := n.tryToConnect(ctx)
 		if err == nil {
 			n.log.Info("connected")

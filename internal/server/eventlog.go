@@ -7,6 +7,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/ops"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/receiver"
@@ -38,7 +39,7 @@ func (n *Node) startFollowingLog(ctx context.Context) error {
 	}
 	refresh(ctx)
 	n.runInBackground(func(ctx context.Context) {
-		for sleep(ctx, ops.ErasedRefreshInterval) {
+		for idle.For(ctx, ops.ErasedRefreshInterval) {
 			refresh(ctx)
 		}
 	})
@@ -83,7 +84,7 @@ func (n *Node) startLogUpkeep(service *ops.Service) {
 func (n *Node) repeat(what string, work func(context.Context) (rest time.Duration, err error)) {
 	n.runInBackground(func(ctx context.Context) {
 		warnings := rate.Sometimes{Interval: logWarningInterval}
-		for rest := time.Duration(0); sleep(ctx, rest); {
+		for rest := time.Duration(0); idle.For(ctx, rest); {
 			if !n.connected.Load() {
 				rest = confirmInterval
 				continue

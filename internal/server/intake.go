@@ -7,6 +7,7 @@ import (
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/flow/dispatch"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/store"
 	"github.com/perch/perch/receiver"
 )
@@ -45,7 +46,7 @@ func (n *Node) startTrackingIntake(context.Context) error {
 // keepConfirmingStarts lets the tracker forget the events that waits can find without it.
 // After a failure the events stay tracked, and a wait that they hold back names them.
 func (n *Node) keepConfirmingStarts(ctx context.Context) {
-	for running := true; running; running = sleep(ctx, confirmInterval) {
+	for running := true; running; running = idle.For(ctx, confirmInterval) {
 		if !n.connected.Load() {
 			continue
 		}
@@ -82,7 +83,7 @@ func (n *Node) reportingName() string {
 // keepReportingIntake repeats [Node.reportIntake] until ctx ends.
 func (n *Node) keepReportingIntake(ctx context.Context) {
 	name := n.reportingName()
-	for running := true; running; running = sleep(ctx, intakeReportInterval) {
+	for running := true; running; running = idle.For(ctx, intakeReportInterval) {
 		_ = n.reportIntake(ctx, name) // The previous report stays, and is the safer one.
 	}
 

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.temporal.io/sdk/client"
 
@@ -226,16 +225,6 @@ func (n *Node) runInBackground(work func(context.Context)) {
 		cancel()
 		running.Wait()
 	})
-}
-
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // Info says where the started node can be reached.

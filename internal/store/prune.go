@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/event"
+	"github.com/perch/perch/internal/idle"
 )
 
 const (
@@ -49,10 +50,8 @@ func (p Pruner) Run(ctx context.Context) {
 		if err := p.prune(ctx, time.Now().Add(-p.Retention)); err != nil && ctx.Err() == nil {
 			p.Logger.Warn("could not prune the store", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !idle.For(ctx, pruneInterval) {
 			return
-		case <-time.After(pruneInterval):
 		}
 	}
 }

@@ -13,7 +13,7 @@ const module = "github.com/perch/perch"
 // layers lists the folders from the bottom up. A package may import only its own layer
 // and those below it. A folder includes its subfolders, unless they are listed too.
 var layers = [][]string{
-	{"internal/text", "internal/problem", "internal/httponce", "internal/keyfetch", "event", "birdevent"},
+	{"internal/text", "internal/idle", "internal/problem", "internal/httponce", "internal/keyfetch", "event", "birdevent"},
 	{"internal/input", "internal/secretfile", "internal/encryption", "internal/engine", "internal/server/listen", "internal/server/https"},
 	{"scheme", "internal/input/capture", "receiver", "internal/plan", "internal/expr", "internal/search", "internal/report", "internal/attemptlog", "internal/flow"},
 	{"internal/disk", "internal/store", "internal/cluster"},

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/internal/disk/sqlite"
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/problem"
 )
 
@@ -123,13 +124,13 @@ func (w *Watcher) Run(ctx context.Context) {
 	var checking sync.WaitGroup
 	defer checking.Wait()
 	checking.Go(func() { w.keepCheckingPages(ctx) })
-	for sleep(ctx, presenceInterval) {
+	for idle.For(ctx, presenceInterval) {
 		w.lookAtFolder()
 	}
 }
 
 func (w *Watcher) keepCheckingPages(ctx context.Context) {
-	for wait := firstCheckDelay; sleep(ctx, wait); {
+	for wait := firstCheckDelay; idle.For(ctx, wait); {
 		began := time.Now()
 		w.checkPages(ctx)
 		wait = min(max(checkRestFactor*time.Since(began), minCheckInterval), maxCheckInterval)
@@ -194,14 +195,4 @@ func (w *Watcher) checkStillThere(file string) *DamageError {
 		damage.inUse = true
 	}
 	return damage
-}
-
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/perch/perch/internal/idle"
 )
 
 // Checker is a read-only connection that looks for damage in a file. While it is open, SQLite
@@ -47,9 +49,7 @@ func (c *Checker) CheckPages(ctx context.Context, restFactor int) error {
 		if err := c.checkTable(ctx, table); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(time.Since(began) * time.Duration(restFactor)):
-		case <-ctx.Done():
+		if !idle.For(ctx, time.Since(began)*time.Duration(restFactor)) {
 			return ctx.Err()
 		}
 	}

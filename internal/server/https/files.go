@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/perch/perch/internal/idle"
 	"github.com/perch/perch/internal/input/textfile"
 )
 
@@ -62,9 +63,7 @@ func (f *Files) Watch(ctx context.Context, reporter Reporter) {
 	for {
 		certificate, err := f.latest()
 		reporter.report(f.chainPath, certificate.Leaf, err, fix)
-		select {
-		case <-time.After(checkInterval):
-		case <-ctx.Done():
+		if !idle.For(ctx, checkInterval) {
 			return
 		}
 	}
