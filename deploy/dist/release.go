@@ -48,7 +48,7 @@ func (r release) compile() error {
 		return copyFile(*prebuilt, r.binary())
 	}
 	log.Printf("compiling for %s/%s, which takes several minutes the first time", r.os, r.arch)
-	_, err := r.runGo("build", "-trimpath", "-ldflags=-s -w", "-o", r.binary(), "./cmd/perch")
+	_, err := r.runGo("build", "-buildvcs=auto", "-trimpath", "-ldflags=-s -w", "-o", r.binary(), "./cmd/perch")
 	return err
 }
 
