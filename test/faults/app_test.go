@@ -53,6 +53,8 @@ type app struct {
 	log []call
 	// flowLog holds the calls of [flowHandlers], which are not in log.
 	flowLog []call
+	// flowSeen holds the ids of the events in flowLog.
+	flowSeen map[string]bool
 	// jobLog holds the calls of [jobHandlers], which are in neither.
 	jobLog []call
 	// handled holds the ids of the events that have shown their ticket in a successful call.
@@ -72,7 +74,7 @@ type call struct {
 }
 
 func newApp(t *testing.T) *app {
-	a := &app{handled: map[string]bool{}}
+	a := &app{handled: map[string]bool{}, flowSeen: map[string]bool{}}
 	a.App = rig.NewApp(t, a.respond)
 	return a
 }
@@ -92,6 +94,9 @@ func (a *app) respond(w http.ResponseWriter, _ *http.Request, received rig.Call)
 	switch {
 	case strings.HasPrefix(c.path, flowPathPrefix):
 		a.flowLog = append(a.flowLog, c)
+		for _, id := range membersOf(c) {
+			a.flowSeen[id] = true
+		}
 	case strings.HasPrefix(c.path, jobPathPrefix):
 		a.jobLog = append(a.jobLog, c)
 	default:

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/perch/perch/internal/idle"
 )
 
 // flowHandlers continues [configTemplate]. The last handler changes its name and its key with each rename of the destination.
@@ -48,6 +50,8 @@ const (
 	flowPathPrefix = "/flow/"
 	quiet          = 2 * time.Second
 	thresholdCount = 3
+	// maxStreamBacklog is how far a stream may be ahead of the app. On a busy cluster, a key is slower than its sender.
+	maxStreamBacklog = 50
 )
 
 // These are the kinds of violation of flow control.
@@ -92,6 +96,9 @@ func (d *deployment) startFlowStreams() (stop func() []flowStream) {
 					sending.Go(func() { d.repeatOnceHandled(ctx, sent) })
 					time.Sleep(time.Duration(random.IntN(6000)) * time.Millisecond)
 				}
+				if n >= maxStreamBacklog {
+					d.app.awaitFlowEvent(ctx, stream.events[n-maxStreamBacklog].id)
+				}
 			}
 		})
 	}
@@ -105,15 +112,21 @@ func (d *deployment) startFlowStreams() (stop func() []flowStream) {
 // repeatOnceHandled sends a duplicate, which takes the other of the two paths if bulk has been switched meanwhile.
 // An earlier one could overtake the original through another receiver, and so change the event's time of arrival.
 func (d *deployment) repeatOnceHandled(ctx context.Context, sent delivery) {
-	for isHandled := false; !isHandled; time.Sleep(time.Second) {
-		if ctx.Err() != nil {
-			return
-		}
-		d.app.mu.Lock()
-		isHandled = slices.ContainsFunc(d.app.flowLog, func(c call) bool { return strings.Contains(c.body, `"`+sent.id+`"`) })
-		d.app.mu.Unlock()
+	if d.app.awaitFlowEvent(ctx, sent.id) && idle.For(ctx, time.Second) {
+		d.sender.deliver(sent)
 	}
-	d.sender.deliver(sent)
+}
+
+// awaitFlowEvent waits until the app has had a call for an event. It reports false if ctx ends first.
+func (a *app) awaitFlowEvent(ctx context.Context, id string) bool {
+	for {
+		a.mu.Lock()
+		isSeen := a.flowSeen[id]
+		a.mu.Unlock()
+		if isSeen || !idle.For(ctx, time.Second) {
+			return isSeen
+		}
+	}
 }
 
 // verifyFlow waits until every event has had its calls, and then checks them.
