@@ -45,7 +45,8 @@ func doctorCommand(opts Options) *cobra.Command {
 		Long: `Doctor runs a series of checks and prints the result of each, with a fix for every
 warning and problem. It exits with status 1 if it finds a problem.
 
-Run it in the same folder as "perch serve", with the same environment variables.`,
+Run it in the same folder as "perch serve", with the same environment variables.
+If "perch serve" has --scheme, give it here too.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context(), opts) },
 	}

@@ -17,6 +17,9 @@ import (
 	"github.com/perch/perch/scheme"
 )
 
+// schemeHint ends the fixes of problems that doctor may see only because it has assumed the wrong sender.
+const schemeHint = " If Perch runs with --scheme, give this command the same."
+
 // `perch doctor` warns about any value below these thresholds.
 const (
 	// recommendedFreeDisk is enough space for about 100,000 more events.
@@ -33,7 +36,7 @@ func (d *doctor) checkConfig(opts Options) *config.Config {
 	cfg, err := d.lookup.load(opts.configOptions())
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
-			d.problem("config", strings.TrimSpace(line), "Correct the config. `perch check` tests it without the other checks.")
+			d.problem("config", strings.TrimSpace(line), "Correct the config. `perch check` tests it without the other checks."+schemeHint)
 		}
 		return &config.Config{}
 	}
@@ -175,7 +178,7 @@ func (d *doctor) checkSecrets(source *config.Source, info ops.Info) {
 	}
 	if len(missing) > 0 {
 		d.problem("secrets", "the running Perch is missing secrets for "+source.Name+": "+strings.Join(missing, ", "),
-			"Restart Perch with the environment variables and secret files that this command sees.")
+			"Restart Perch with the environment variables and secret files that this command sees."+schemeHint)
 		return
 	}
 	d.ok("secrets", "the running Perch has every secret for "+source.Name+": "+strings.Join(loaded, ", "))

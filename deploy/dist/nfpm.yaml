@@ -25,8 +25,11 @@ contents:
   - {src: "${FILES}/completions/_perch", dst: /usr/share/zsh/vendor-completions/_perch, expand: true, packager: deb, file_info: *readable}
   - {src: "${FILES}/completions/_perch", dst: /usr/share/zsh/site-functions/_perch, expand: true, packager: rpm, file_info: *readable}
   - {src: "${FILES}/man/*.1", dst: /usr/share/man/man1/, expand: true, file_info: *readable}
-  - {src: "${FILES}/README.md", dst: /usr/share/doc/perch/README.md, expand: true, file_info: *readable}
+  - {src: "${FILES}/*.md", dst: /usr/share/doc/perch/, expand: true, file_info: *readable}
   - {src: "${FILES}/docs", dst: /usr/share/doc/perch/docs, expand: true, file_info: *readable}
+  - {src: "${FILES}/examples", dst: /usr/share/doc/perch/examples, expand: true, file_info: *readable}
+  - {src: "${FILES}/deploy", dst: /usr/share/doc/perch/deploy, expand: true, file_info: *readable}
+  - {src: "${FILES}/test", dst: /usr/share/doc/perch/test, expand: true, file_info: *readable}
   - {src: "${FILES}/LICENSE", dst: /usr/share/doc/perch/copyright, expand: true, packager: deb, file_info: *readable}
   - {src: "${FILES}/LICENSE", dst: /usr/share/licenses/perch/LICENSE, expand: true, file_info: *readable}
   - {src: "${FILES}/THIRD_PARTY_LICENSES", dst: /usr/share/licenses/perch/THIRD_PARTY_LICENSES, expand: true, file_info: *readable}

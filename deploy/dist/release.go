@@ -3,6 +3,7 @@ package main
 import (
 	"debug/buildinfo"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -62,12 +63,12 @@ func (r release) runGo(args ...string) ([]byte, error) {
 
 // addFiles puts everything else beside the binary. It runs native, which is a perch for this machine.
 func (r release) addFiles(native string) error {
-	for _, source := range []string{"README.md", "LICENSE", "deploy/perch.service"} {
+	for _, source := range []string{"LICENSE", "deploy/perch.service"} {
 		if err := copyFile(filepath.Join(*root, source), filepath.Join(r.dir, filepath.Base(source))); err != nil {
 			return err
 		}
 	}
-	if err := os.CopyFS(filepath.Join(r.dir, "docs"), os.DirFS(filepath.Join(*root, "docs"))); err != nil {
+	if err := r.addDocs(); err != nil {
 		return err
 	}
 	if err := r.addCompletions(native); err != nil {
@@ -80,6 +81,28 @@ func (r release) addFiles(native string) error {
 		return err
 	}
 	return r.addLicences()
+}
+
+// docPatterns match the docs, and the files that they tell a reader to use. They name
+// each kind of file, so that no secret or data folder in a used checkout is packed.
+var docPatterns = []string{
+	"*.md", "docs/*.md", "docs/*.png", "docs/guides/*.md",
+	"examples/*.md", "examples/*/*.md", "examples/*/*.yaml", "examples/*/*.sql", "examples/*/*.go",
+	"deploy/*.yaml", "deploy/*.json", "deploy/helm/perch/*.yaml", "deploy/helm/perch/*.json", "deploy/helm/perch/templates/*",
+	"test/e2e/testdata/tsworker/*.ts",
+}
+
+// addDocs keeps each file's path, so that the links between them work.
+func (r release) addDocs() error {
+	for _, pattern := range docPatterns {
+		names, _ := fs.Glob(os.DirFS(*root), pattern) // The patterns are valid.
+		for _, name := range names {
+			if err := copyFile(filepath.Join(*root, name), filepath.Join(r.dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r release) addCompletions(native string) error {

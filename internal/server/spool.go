@@ -33,10 +33,12 @@ func (n *Node) openSpool(ctx context.Context) (err error) {
 	return n.checkSpoolKeys(ctx)
 }
 
-// closeSpool warns of events that stay behind, because whoever stops a node may be about to remove its disk.
+// closeSpool says whether any event stays behind, because whoever stops a node may be about to remove its disk.
 func (n *Node) closeSpool() error {
-	if depth := n.spool.Stats().Depth; depth > 0 {
-		n.log.Warn("the spool still holds events; they are handled when Perch next starts on this data folder", "events", depth)
+	if left := n.spool.Stats(); left.Depth+left.DeadLettered > 0 {
+		n.log.Warn("the spool still holds events, so keep this data folder", "waiting", left.Depth, "dead_lettered", left.DeadLettered)
+	} else {
+		n.log.Info("the spool is empty")
 	}
 	return n.spool.Close()
 }

@@ -98,7 +98,7 @@ func TestTheChartsClusterRunsAndScalesDown(t *testing.T) {
 	const warning = "the spool still holds events"
 	cluster.Kill()
 	receiver.Send("msg_2", smsEvent("sent", "sms_2"))
-	contains(t, receiver.Run("overview"), "IN THE SPOOL")
+	contains(t, receiver.Try("doctor").Stdout, " 1 event waiting")
 	receiver.Stop()
 	contains(t, receiver.Output(), warning)
 	cluster.Start()
@@ -106,11 +106,12 @@ func TestTheChartsClusterRunsAndScalesDown(t *testing.T) {
 	app.Await("/first", 2)
 
 	testenv.Eventually(t, func() error {
-		if overview := receiver.Run("overview"); strings.Contains(overview, "IN THE SPOOL") {
-			return errors.New(overview)
+		if findings := receiver.Try("doctor").Stdout; !strings.Contains(findings, " 0 events waiting") {
+			return errors.New(findings)
 		}
 		return nil
 	})
 	receiver.Stop()
 	equal(t, "warnings", strings.Count(receiver.Output(), warning), 1)
+	equal(t, "stops with an empty spool", strings.Count(receiver.Output(), "the spool is empty"), 1)
 }

@@ -55,7 +55,9 @@ func checkArchive(t *testing.T, m *machine) {
 	m.run("cd /tmp; tar -xzf " + packageFile(".tar.gz") + "; mv perch_* unpacked")
 	contains(t, m.run("/tmp/unpacked/perch demo --exit"), "duplicate")
 	contains(t, m.run("cat /tmp/unpacked/THIRD_PARTY_LICENSES"), "go.temporal.io/server v", "The Go standard library", "Apache License")
-	contains(t, m.run("cat /tmp/unpacked/man/perch-serve.1"), ".TH", "spool")
+	contains(t, m.run("cat /tmp/unpacked/man/perch-serve.1"), ".TH", "/webhooks/<scheme>")
+	contains(t, m.run("cat /tmp/unpacked/man/perch-status.1"), " <email_id>/<recipient_id>")
+	m.run("cd /tmp/unpacked; test -f SECURITY.md; test -f deploy/helm/perch/prometheus-rules.yaml; cd examples/orders; ../../perch test")
 	equal(t, "the starter files", m.run("ls /tmp/unpacked/starter"), "cases.yaml\nperch.schema.json\nperch.yaml\n")
 
 	m.start("cd /tmp; exec unpacked/perch serve", 8080)
@@ -72,6 +74,7 @@ func checkPackage(t *testing.T, m *machine, install, remove string) {
 
 	m.run(install)
 	m.run("test -f /usr/lib/systemd/system/perch.service; test -f /usr/share/licenses/perch/THIRD_PARTY_LICENSES")
+	m.run("cd /usr/share/doc/perch; test -f README.md; test -f deploy/helm/perch/templates/service.yaml")
 	m.run("bash -c 'source /usr/share/bash-completion/completions/perch; complete -p perch'")
 	contains(t, m.run("cd /etc/perch; perch test"), "2 cases passed")
 	contains(t, m.run("cd /tmp; perch demo --exit"), "duplicate")

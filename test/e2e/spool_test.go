@@ -140,6 +140,9 @@ func TestEventRejectedByTemporalIsDeadLettered(t *testing.T) {
 
 	p.Run("events", "retry", "--state=failed")
 	p.AwaitLog("it is dead-lettered", 2)
+	p.Stop()
+	contains(t, p.Output(), "the spool still holds events", "dead_lettered=1")
+	p.Start()
 	p.Run("events", "cancel", "large")
 	expectFailure(t, p, 1, "there is no event large", "events", "show", "large")
 }
