@@ -91,9 +91,8 @@ func (s *stepRun) runInline(ctx workflow.Context, name string, task plan.Task) (
 // saveEarlierAttempt puts the result of the handler's previous step in the history, if this step can then run inline too.
 func (s *stepRun) saveEarlierAttempt(ctx workflow.Context) error {
 	h := s.handler
-	isCanceled := ctx.Err() != nil
-	if h.run.planVersion < 3 || !h.hasUnsavedAttempt || !h.allowsInline(s.Step) || isCanceled {
-		return nil
+	if h.run.planVersion < 3 || !h.hasUnsavedAttempt || !h.allowsInline(s.Step) || ctx.Err() != nil {
+		return nil //nolint:nilerr // The step itself reports the cancel.
 	}
 	if err := h.run.endTask(ctx, h.Name+": save"); err != nil {
 		return err
