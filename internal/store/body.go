@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/perch/perch/internal/disk/sqlite"
-	"github.com/perch/perch/internal/text/timetext"
 )
 
 // PutBody stores a body that is too large for workflow history. It does nothing
@@ -81,8 +80,7 @@ func (s *Store) PruneBodies(ctx context.Context, cutoff time.Time, workflowExist
 			return err
 		}
 		if exists {
-			// The cutoff reaches this time in a day, and the workflow is then checked again.
-			_, err = s.exec(ctx, postponeCheck, workflowID, timeArg(cutoff.Add(timetext.Day)))
+			_, err = s.exec(ctx, postponeCheck, workflowID, timeArg(nextCheck(cutoff)))
 		} else {
 			err = s.deleteBodies(ctx, workflowID, cutoff)
 		}

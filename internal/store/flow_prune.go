@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"time"
-
-	"github.com/perch/perch/internal/text/timetext"
 )
 
 // This file removes old rows of flow control. Age never removes a turn, or a member that
@@ -56,8 +54,7 @@ func (f *Flow) pruneGroups(ctx context.Context, cutoff time.Time, workflowExists
 		}
 		err = f.store.transact(ctx, func(tx *sql.Tx) error {
 			return errors.Join(
-				// The cutoff reaches this time in a day, and the workflow is then checked again.
-				execForEach(ctx, tx, `UPDATE perch_groups SET checked_at = $1 WHERE id`, kept, cutoff.Add(timetext.Day).UnixNano()),
+				execForEach(ctx, tx, `UPDATE perch_groups SET checked_at = $1 WHERE id`, kept, nextCheck(cutoff).UnixNano()),
 				execForEach(ctx, tx, `DELETE FROM perch_members WHERE group_id`, gone),
 				execForEach(ctx, tx, `DELETE FROM perch_groups WHERE id`, gone),
 			)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/perch/perch/event"
 	"github.com/perch/perch/internal/idle"
+	"github.com/perch/perch/internal/text/timetext"
 )
 
 const (
@@ -63,6 +64,13 @@ func (p Pruner) prune(ctx context.Context, cutoff time.Time) error {
 		return cmp.Or(bodiesErr, err) // It is not known which resources must stay.
 	}
 	return cmp.Or(bodiesErr, p.Store.Prune(ctx, cutoff))
+}
+
+// nextCheck returns the cutoff at which to ask again whether a workflow still exists. Most do when they are first
+// asked about, because Temporal counts from their end, and deletes late. So the delay is a small part of the retention.
+func nextCheck(cutoff time.Time) time.Time {
+	retention := time.Since(cutoff)
+	return cutoff.Add(min(max(retention/30, time.Minute), timetext.Day))
 }
 
 // Prune deletes what is older than the cutoff: events and lookup values by when they were received,

@@ -63,3 +63,11 @@ func testEndlessWaits(t *testing.T, s *Store) {
 	checkEqual(t, waits, []Wait{{Source: ev.Source, Resource: ev.Resource, WorkflowID: "watching", Step: "h/s", Types: []string{"t"}}})
 	checkNoError(t, s.Unwatch(t.Context(), waits[0]))
 }
+
+func TestTheDelayBeforeTheNextCheckFollowsTheRetention(t *testing.T) {
+	const day = 24 * time.Hour
+	for retention, want := range map[time.Duration]time.Duration{0: time.Minute, time.Hour: 2 * time.Minute, 30 * day: day, 365 * day: day} {
+		cutoff := time.Now().Add(-retention)
+		checkEqual(t, nextCheck(cutoff).Sub(cutoff).Round(time.Minute), want)
+	}
+}

@@ -284,4 +284,9 @@ func testBodyPruning(t *testing.T, s *Store) {
 	checkEqual(t, kept("gone"), true)
 	checkNoError(t, s.PruneBodies(background, time.Now().Add(time.Hour), workflowExists))
 	checkEqual(t, []bool{kept("sleeping"), kept("gone")}, []bool{true, false})
+
+	// Under a short retention, the next round asks again.
+	workflowExists = func(_ context.Context, id string) (bool, error) { return id != "sleeping", nil }
+	checkNoError(t, s.PruneBodies(background, time.Now().Add(time.Hour+pruneInterval), workflowExists))
+	checkEqual(t, kept("sleeping"), false)
 }

@@ -51,7 +51,8 @@ handlers:
 ` + unfinishedHandlers
 
 // BenchmarkSoak sends a steady load to a Perch whose retention is one hour, and prints a row of figures for each
-// twelfth of the run. It fails if an event is lost, if an old one is kept, or if unfinished work does not survive.
+// twelfth of the run. It fails if an event is lost, if an old one is kept, if the disk keeps growing,
+// or if unfinished work does not survive.
 func BenchmarkSoak(b *testing.B) {
 	s := &soak{b: b, sentAt: map[string]time.Time{}}
 	s.app = rig.NewApp(b, s.respond)
@@ -96,6 +97,8 @@ type soak struct {
 	sentAt map[string]time.Time
 	// delays holds this period's times from a POST to the call of the handler "plain".
 	delays []time.Duration
+	// diskSizes holds the data folder's megabytes at the end of each period.
+	diskSizes []float64
 }
 
 func (s *soak) respond(w http.ResponseWriter, _ *http.Request, call rig.Call) {
@@ -163,6 +166,7 @@ func (s *soak) measurePeriod(period int, end time.Time) {
 	s.mu.Unlock()
 	memory := s.perch.Megabytes("VmRSS")
 	disk, files := s.diskMegabytes()
+	s.diskSizes = append(s.diskSizes, disk)
 
 	burstRate := s.burstRate(period)
 	s.mu.Lock()
@@ -217,6 +221,10 @@ func (s *soak) checkSteadyLoad() {
 	// Temporal spreads its deletions over the half hour after the retention period.
 	if *soakLength < soakRetention+40*time.Minute {
 		return
+	}
+	early, late := s.diskSizes[2]-s.diskSizes[1], s.diskSizes[soakPeriods-1]-s.diskSizes[soakPeriods-2]
+	if late > early/10 {
+		s.b.Errorf("the disk has not levelled off: it grew by %.0f MB in the third period, and by %.0f MB in the last", early, late)
 	}
 	for n := range 20 {
 		if detail, err := s.perch.API.Event(s.b.Context(), steadyID(n)); err == nil {

@@ -65,6 +65,7 @@ func TestUpgradeByRestoringABackup(t *testing.T) {
 	handled, unfinished, late := splitInThree(s.deliveries)
 	d.sendSteadily(handled)
 	d.sender.pending.Wait()
+	d.await(d.checkIdle)
 
 	cutApp := slices.IndexFunc(d.faults, func(f fault) bool { return f.name == "cut connections to the app" })
 	reconnect := d.faults[cutApp].inject()
