@@ -37,7 +37,7 @@ func (n *Node) openSpool(ctx context.Context) (err error) {
 func (n *Node) closeSpool() error {
 	if left := n.spool.Stats(); left.Depth+left.DeadLettered > 0 {
 		n.log.Warn("the spool still holds events, so keep this data folder", "waiting", left.Depth, "dead_lettered", left.DeadLettered)
-	} else {
+	} else if n.hasServed {
 		n.log.Info("the spool is empty")
 	}
 	return n.spool.Close()

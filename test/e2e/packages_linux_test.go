@@ -56,7 +56,7 @@ func checkArchive(t *testing.T, m *machine) {
 	contains(t, m.run("/tmp/unpacked/perch demo --exit"), "duplicate")
 	contains(t, m.run("cat /tmp/unpacked/THIRD_PARTY_LICENSES"), "go.temporal.io/server v", "The Go standard library", "Apache License")
 	contains(t, m.run("cat /tmp/unpacked/man/perch-serve.1"), ".TH", "/webhooks/<scheme>")
-	contains(t, m.run("cat /tmp/unpacked/man/perch-status.1"), " <email_id>/<recipient_id>")
+	contains(t, m.run("cat /tmp/unpacked/man/perch-status.1"), "\n<email_id>/<recipient_id>")
 	m.run("cd /tmp/unpacked; test -f SECURITY.md; test -f deploy/helm/perch/prometheus-rules.yaml; cd examples/orders; ../../perch test")
 	equal(t, "the starter files", m.run("ls /tmp/unpacked/starter"), "cases.yaml\nperch.schema.json\nperch.yaml\n")
 
