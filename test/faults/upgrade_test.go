@@ -4,6 +4,7 @@ package faults
 
 import (
 	"flag"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -65,7 +66,17 @@ func TestUpgradeByRestoringABackup(t *testing.T) {
 	handled, unfinished, late := splitInThree(s.deliveries)
 	d.sendSteadily(handled)
 	d.sender.pending.Wait()
-	d.await(d.checkIdle)
+	// Perch is never idle here, because some handlers wait for events of the next third.
+	d.await(func() error {
+		d.app.mu.Lock()
+		defer d.app.mu.Unlock()
+		for _, sent := range handled {
+			if sent.forgery == genuine && !d.app.handled[sent.id] {
+				return fmt.Errorf("%s is not yet handled", sent.id)
+			}
+		}
+		return nil
+	})
 
 	cutApp := slices.IndexFunc(d.faults, func(f fault) bool { return f.name == "cut connections to the app" })
 	reconnect := d.faults[cutApp].inject()
