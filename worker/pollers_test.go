@@ -1,3 +1,6 @@
+// Compiling Temporal's server for the race detector would take many minutes.
+//go:build !race
+
 package worker_test
 
 import (

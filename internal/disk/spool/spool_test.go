@@ -82,7 +82,7 @@ func drainAll(t *testing.T, s *Spool) Stats {
 	wg.Go(func() { s.Drain(ctx) })
 	testenv.Eventually(t, func() error {
 		if st := s.snapshot(); st.depth > 0 || st.freedBytes > shrinkAfterBytes {
-			return fmt.Errorf("the spool has not drained: %+v", st)
+			return fmt.Errorf("the spool has not drained: %d events, and %d bytes to give back", st.depth, st.freedBytes)
 		}
 		return nil
 	})
