@@ -20,11 +20,18 @@ func checkCommand(opts Options) *cobra.Command {
 compiles every expression. If it finds problems, it prints the file, line and cause
 of each, and exits with status 2.
 
-A source with bulk needs a store and the spool. To check that too, give it the same
---temporal, --role, --store and --spool as "perch serve". It connects to nothing.`,
+Some features need a store or the spool. To check that too, give it the same --temporal,
+--role, --store and --spool as "perch serve", and --store none if that has no store.
+It connects to nothing.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			loadOptions.BulkObstacle = serving.BulkObstacle()
+			offered := serving.ConfigOptions()
+			loadOptions.BulkObstacle = offered.BulkObstacle
+			// PERCH_TEMPORAL alone does not show that there is no store, because "perch serve" may get it as a flag.
+			if serving.Store != "" {
+				loadOptions.NoStore = offered.NoStore
+				loadOptions.SmallBodies = offered.SmallBodies
+			}
 			cfg, err := configFile.load(loadOptions)
 			if err != nil {
 				return err

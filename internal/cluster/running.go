@@ -16,14 +16,10 @@ import (
 
 // OpenWorkflows yields the id of each of Perch's workflows that started before a time and is still running.
 func OpenWorkflows(ctx context.Context, c client.Client, taskQueue string, before time.Time) iter.Seq2[string, error] {
-	// The task queue is left out of the query, so that the database uses its index of running workflows.
 	query := "ExecutionStatus = 'Running' AND WorkflowType STARTS_WITH 'perch.' AND StartTime < " +
 		visibility.Quote(before.UTC().Format(time.RFC3339Nano))
 	return func(yield func(string, error) bool) {
-		for run, err := range listRunning(ctx, c, query) {
-			if err == nil && run.GetTaskQueue() != taskQueue {
-				continue
-			}
+		for run, err := range listRunningOn(ctx, c, taskQueue, query) {
 			if !yield(run.GetExecution().GetWorkflowId(), err) {
 				return
 			}
@@ -35,15 +31,24 @@ func OpenWorkflows(ctx context.Context, c client.Client, taskQueue string, befor
 func UnfinishedEvents(ctx context.Context, c client.Client, taskQueue string, before time.Time) iter.Seq2[event.Event, error] {
 	query := "ExecutionStatus = 'Running' AND PerchReceivedAt < " + visibility.Quote(before.UTC().Format(time.RFC3339Nano))
 	return func(yield func(event.Event, error) bool) {
-		for run, err := range listRunning(ctx, c, query) {
-			if err == nil && run.GetTaskQueue() != taskQueue {
-				continue
-			}
+		for run, err := range listRunningOn(ctx, c, taskQueue, query) {
 			ev := event.Event{
 				Source:   visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrSource),
 				Resource: visibility.Attribute[string](run.GetSearchAttributes(), plan.AttrResource),
 			}
 			if !yield(ev, err) {
+				return
+			}
+		}
+	}
+}
+
+// listRunningOn is like [listRunning], but only for one task queue.
+// The task queue is left out of the query, so that the database uses its index of running workflows.
+func listRunningOn(ctx context.Context, c client.Client, taskQueue, query string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
+	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
+		for run, err := range listRunning(ctx, c, query) {
+			if (err != nil || run.GetTaskQueue() == taskQueue) && !yield(run, err) {
 				return
 			}
 		}

@@ -15,16 +15,14 @@ import (
 	"github.com/perch/perch/internal/wake"
 )
 
-// BulkObstacle says why a node with these options cannot have a source with bulk. It returns nil if it can.
-func (o *Options) BulkObstacle() error {
-	filled := *o
-	filled.setDefaults()
+// bulkObstacle says why a node with these options cannot have a source with bulk. It returns nil if it can.
+func (o *Options) bulkObstacle() error {
 	switch {
-	case filled.Store == storeNone:
+	case o.Store == storeNone:
 		return errors.New("bulk needs a store; start Perch with --store")
-	case filled.Store == storeSQLite && filled.Role == roleReceiver:
+	case o.Store == storeSQLite && o.Role == roleReceiver:
 		return errors.New("bulk needs a store that the workers share; start Perch with --store and a PostgreSQL URL")
-	case filled.Spool == spoolOff && filled.Role != roleWorker:
+	case o.Spool == spoolOff && o.Role != roleWorker:
 		return errors.New("bulk needs the spool; start Perch with --spool on")
 	}
 	return nil

@@ -48,7 +48,7 @@ func acceptsDevelopmentSecret(schemeName string) bool {
 // loadConfig loads the config file or, if there is none, a config with one source that has these secrets.
 func (n *Node) loadConfig(secrets string) (err error) {
 	if n.opts.ConfigFile != "" {
-		n.watcher = config.NewWatcher(n.opts.ConfigFile, n.configOptions())
+		n.watcher = config.NewWatcher(n.opts.ConfigFile, n.opts.ConfigOptions())
 	} else {
 		n.watcher, err = config.FromFlags(config.Flags{
 			Scheme:    n.opts.Scheme,
@@ -57,7 +57,7 @@ func (n *Node) loadConfig(secrets string) (err error) {
 			PublicURL: n.opts.PublicURL,
 			Target:    n.opts.Forward,
 			SignWith:  n.opts.ForwardSecret,
-		}, n.configOptions())
+		}, n.opts.ConfigOptions())
 		if err != nil {
 			return &ConfigError{Err: err}
 		}
@@ -70,18 +70,20 @@ func (n *Node) loadConfig(secrets string) (err error) {
 	return nil
 }
 
-// configOptions tells the config loader what this node can offer to handlers.
-func (n *Node) configOptions() config.Options {
-	noStore := n.opts.Store == storeNone
-	if n.opts.Role == roleReceiver {
+// ConfigOptions tells the config loader what a node with these options can offer to handlers.
+func (o *Options) ConfigOptions() config.Options {
+	filled := *o
+	filled.setDefaults()
+	noStore := filled.Store == storeNone
+	if filled.Role == roleReceiver {
 		// Handlers run on the workers, which may have a store and functions that this node lacks.
-		return config.Options{SmallBodies: noStore, BulkObstacle: n.opts.BulkObstacle()}
+		return config.Options{SmallBodies: noStore, BulkObstacle: filled.bulkObstacle()}
 	}
 	return config.Options{
 		NoStore:      noStore,
-		BulkObstacle: n.opts.BulkObstacle(),
-		Funcs:        slices.AppendSeq([]string{}, maps.Keys(n.opts.Funcs)),
-		Workflows:    slices.AppendSeq([]string{}, maps.Keys(n.opts.Workflows)),
+		BulkObstacle: filled.bulkObstacle(),
+		Funcs:        slices.AppendSeq([]string{}, maps.Keys(o.Funcs)),
+		Workflows:    slices.AppendSeq([]string{}, maps.Keys(o.Workflows)),
 	}
 }
 

@@ -116,6 +116,18 @@ func TestStarterProject(t *testing.T) {
 	expectFailure(t, p, 1, "no Perch answers", "events", "list")
 }
 
+func TestCheckRefusesWhatServeWouldWithoutAStore(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t)
+	p.Env = append(p.Env, "APP_URL=http://localhost:3000")
+	p.Write("perch.yaml", appConfig+"  h:\n    on: sms.sent\n    steps: [{id: a, wait: {for: sms.delivered, timeout: 1h}}]\n")
+	for _, command := range []string{"check", "serve"} {
+		expectFailure(t, p, 2, "needs a store", command, "--store", "none")
+	}
+	p.Run("check", "--store", "none", "--role", "receiver", "--temporal", "localhost:7233")
+	p.Run("check", "--temporal", "localhost:7233")
+}
+
 func TestRolesShareAStockTemporal(t *testing.T) {
 	t.Parallel()
 	temporal := testenv.Temporal(t)

@@ -219,4 +219,5 @@ func TestCancelOnStopsAskingForSignalsButStillStops(t *testing.T) {
 	sendSMSEvent(p, "busy", "failed")
 	equal(t, "the handler", p.Await(group, plan.Done).Handlers[0].State, plan.Stopped)
 	equal(t, "calls after the stop", len(app.Calls("/after")), 0)
+	checkHistoryReplays(t, p.Temporal, group, "v3-watch-limited")
 }
