@@ -1,5 +1,5 @@
 // Package eventfile reads events from a file of JSON or JSON Lines. Each value in the
-// file is either the body of a webhook, or a [Record] from an export.
+// file is the body of a webhook, a [Record] from an export, or an array of such records.
 package eventfile
 
 import (
@@ -44,12 +44,14 @@ func parse(name, source string) ([]event.Event, error) {
 			line := lineOfNextValue(source, offset)
 			return nil, fmt.Errorf("%s:%d: the event that begins here is not JSON: %w", name, line, err)
 		}
-		ev, err := toEvent(value)
-		if err != nil {
-			line := lineOfNextValue(source, offset)
-			return nil, fmt.Errorf("%s:%d: the exported event cannot be read: %w", name, line, err)
+		for _, element := range splitRecords(value) {
+			ev, err := toEvent(element)
+			if err != nil {
+				line := lineOfNextValue(source, offset)
+				return nil, fmt.Errorf("%s:%d: the exported event cannot be read: %w", name, line, err)
+			}
+			events = append(events, ev)
 		}
-		events = append(events, ev)
 	}
 	if len(events) == 0 {
 		return nil, fmt.Errorf("%s holds no event", name)

@@ -48,6 +48,14 @@ func TestAnInvalidFileReturnsNoEventsAndNamesTheLine(t *testing.T) {
 	}
 }
 
+func TestAnArrayIsSplitOnlyIfItHoldsExportedEvents(t *testing.T) {
+	got, err := parse("f", `[{"perch_export":2,"id":"a","body":"1"}, {"perch_export":2,"id":"b","body":"2"}] [{},{}]`)
+	want := []event.Event{{ID: "a", Body: []byte("1")}, {ID: "b", Body: []byte("2")}, {Body: []byte("[{},{}]")}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v and %v", got, err)
+	}
+}
+
 // Each format of an export has a fixture, which is never changed.
 func TestEveryFormatOfAnExportIsRead(t *testing.T) {
 	first := event.Event{ID: "w1", Source: "shop", Type: "products/delete", Body: []byte(`{"id":1}`)}

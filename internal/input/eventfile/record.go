@@ -3,6 +3,7 @@ package eventfile
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -54,6 +55,16 @@ func RecordOf(ev event.Event) Record {
 	return r
 }
 
+// splitRecords returns the elements of an array of records, such as "jq --slurp" makes of an export.
+// It leaves any other value whole, because some senders post arrays.
+func splitRecords(value json.RawMessage) []json.RawMessage {
+	var elements []json.RawMessage
+	if json.Unmarshal(value, &elements) == nil && slices.ContainsFunc(elements, isRecord) {
+		return elements
+	}
+	return []json.RawMessage{value}
+}
+
 // toEvent converts one JSON value from a file to an event. A value that is not a [Record]
 // becomes the body of the event.
 func toEvent(value []byte) (event.Event, error) {
@@ -85,7 +96,7 @@ func toEvent(value []byte) (event.Event, error) {
 }
 
 // isRecord reports whether a JSON value is an object with the key "perch_export".
-func isRecord(value []byte) bool {
+func isRecord(value json.RawMessage) bool {
 	var probe struct {
 		Format json.RawMessage `json:"perch_export"`
 	}
