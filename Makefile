@@ -50,10 +50,10 @@ compatibility:
 bench:
 	go test ./test/bench -run '^$$' -bench '$(BENCH)' -timeout 2h
 
-# Runs each fuzz test for FUZZTIME.
+# Runs each fuzz test for FUZZTIME. By default, Go would spend up to a minute of that on shrinking each new input.
 fuzz:
 	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
-		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit; \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; \
 	done
 
 # Writes the config's JSON Schema and the operator API's OpenAPI description.
