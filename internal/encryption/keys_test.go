@@ -13,7 +13,7 @@ import (
 )
 
 // newKeys makes a key set. Each name is None, or one letter that is repeated to make a key.
-func newKeys(t *testing.T, names ...string) *Keys {
+func newKeys(t testing.TB, names ...string) *Keys {
 	t.Helper()
 	for i, name := range names {
 		if name != None {
