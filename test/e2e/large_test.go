@@ -17,8 +17,8 @@ import (
 	"github.com/perch/perch/internal/testenv/rig"
 )
 
+// This test is not parallel, because it keeps the processor busy by itself.
 func TestManyOfGitHubsLargestBodiesAtOnce(t *testing.T) {
-	t.Parallel()
 	const pushes = 12
 	body := `{"ref":"main","log":"` + strings.Repeat("lopez ", (25<<20-30)/6) + `"}`
 	var received sync.Map
