@@ -9,7 +9,7 @@ import (
 
 // FuzzParse reads any text as a duration and as a period. A duration must survive being formatted.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"1d12h", " 1.5ms", "-3d", "2026-10-20 09:30", "2026-10-20T09:00:00+02:00"} {
+	for _, seed := range []string{"1d12h", " 1.5ms", "-3d", "240000h", "2026-10-20 09:30", "2026-10-20T09:00:00+02:00"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {

@@ -17,6 +17,9 @@ const Day = 24 * time.Hour
 // maxQuoted limits how many bytes of invalid input an error quotes.
 const maxQuoted = 40
 
+// maxDays is the most that [leadingDays] matches. A longer duration is written in hours.
+const maxDays = 9999
+
 // leadingDays matches a duration that begins with days. It captures the days and the rest.
 var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
 
@@ -49,7 +52,7 @@ func ParseSignedDuration(s string) (time.Duration, error) {
 // FormatDuration formats d in a form that [ParseDuration] accepts. It leaves out trailing
 // units that are zero, as in "2h" for "2h0m0s", and uses days for a whole number of days.
 func FormatDuration(d time.Duration) string {
-	if d >= Day && d%Day == 0 {
+	if d >= Day && d <= maxDays*Day && d%Day == 0 {
 		return fmt.Sprintf("%dd", d/Day)
 	}
 	s := d.String()

@@ -26,8 +26,8 @@ func TestDurations(t *testing.T) {
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		count := rapid.IntRange(0, 5000).Draw(t, "count")
-		unit := rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, time.Minute, time.Hour}).Draw(t, "unit")
+		count := rapid.IntRange(0, 100_000).Draw(t, "count")
+		unit := rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, time.Minute, time.Hour, timetext.Day}).Draw(t, "unit")
 		d := time.Duration(count) * unit
 		if got, err := timetext.ParseDuration(timetext.FormatDuration(d)); got != d || err != nil {
 			t.Fatalf("%q: got %v, %v", timetext.FormatDuration(d), got, err)
